@@ -32,9 +32,9 @@ class TtyMode(NamedTuple):
 
 
 TtyReader: TypeAlias = Literal[
-    "blocked",  # a process does nothing but wait for input from it
-    "listening",  # one waits for input from it, perhaps among other things
-    "polling",  # one waits on several things, and the system does not say which
+    "blocked",  # a process does nothing but wait for input from the terminal
+    "listening",  # a process waits for such input, perhaps among other things
+    "polling",  # a process waits on several things, and the system does not say which
     "none",
     "unknown",  # the terminal or its processes cannot be examined
 ]
@@ -74,7 +74,7 @@ class OtherUserShell(NamedTuple):
     """A shell inside the pane's own that belongs to another user, as after `sudo -i` or `su`."""
 
     user: str  # untrusted
-    cwd: str | None  # None where it may not be read
+    cwd: str | None  # None where the folder may not be read
 
 
 class TmuxPane(Struct, frozen=True):
@@ -101,7 +101,7 @@ class PaneEvent(Struct, frozen=True):
 class ProcessReport(PaneEvent, frozen=True):
     """What the probe found in the foreground of a pane's shell."""
 
-    asked_at: float  # what it describes is no older than this
+    asked_at: float  # the report's facts are no older than this
     shell: Process  # the session's first process; after `exec` or RemoteCommand, not a shell
     # The foreground group and its descendants, parents first. Empty when `shell` itself is in
     # front, though a shell without job control then lists the child that it waits for.
@@ -115,7 +115,7 @@ class ProcessReport(PaneEvent, frozen=True):
     reading: TtyReading | None = None
     guest: OtherUserShell | None = None
     jobs: tuple[JobProcesses, ...] = ()
-    machine_names: tuple[str, ...] = ()  # its names and addresses: untrusted
+    machine_names: tuple[str, ...] = ()  # the machine's names and addresses: untrusted
 
     def find_tmux_pane(self, pane_id: str | None) -> TmuxPane | None:
         return next((pane for pane in self.tmux if pane.id == pane_id), None)
@@ -146,16 +146,19 @@ class ScreenSeen(PaneEvent, frozen=True):
     wrapped: tuple[tuple[int, int], ...] = ()
 
     @property
+    def cursor_line(self) -> str:
+        return self.lines[self.cursor_row] if 0 <= self.cursor_row < len(self.lines) else ""
+
+    @property
     def cursor_index(self) -> int:
         """The cursor's place among the characters of its line."""
-        on_screen = 0 <= self.cursor_row < len(self.lines)
-        return index_at(self.lines[self.cursor_row] if on_screen else "", self.cursor_column)
+        return index_at(self.cursor_line, self.cursor_column)
 
 
 class Typed(PaneEvent, frozen=True):
     """The user or a client wrote to the pane. The terminal's own replies do not count."""
 
-    lines: int = 0  # how many times Enter was among it
+    lines: int = 0  # how many times Enter was pressed
 
 
 class LineEchoed(PaneEvent, frozen=True):
@@ -175,8 +178,8 @@ class TurnAcknowledged(PaneEvent, frozen=True):
     """The user has read, away from the pane, that an agent's turn is over."""
 
     tmux_pane: str | None
-    ended_at: float  # which turn they read about
-    answered: bool = False  # they are giving the agent its next prompt
+    ended_at: float  # identifies the turn
+    answered: bool = False  # the user is giving the agent its next prompt
 
 
 class HookReported(PaneEvent, frozen=True):

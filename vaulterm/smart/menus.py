@@ -29,7 +29,7 @@ class MenuItem(NamedTuple):
     """A row, read as if it were an item of a menu."""
 
     row: int
-    column: int  # where it begins, behind any pointer and number
+    column: int  # where the item begins, behind any pointer and number
     label: str
     pointer: bool
     box: str | None  # a tick box or a radio button

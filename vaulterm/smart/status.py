@@ -33,14 +33,14 @@ class Address(NamedTuple):
     host: str  # without brackets
     port: int
     rest: str  # path, query and fragment, as printed
-    callback: str = ""  # for a sign-in: the loopback host that it returns to, at `port`
+    callback: str = ""  # for a sign-in: the loopback host of its redirect, at `port`
 
 
 class Choice(NamedTuple):
     label: str
-    keys: bytes  # what picks it, given the screen as it is now
+    keys: bytes  # the keys that pick this choice on the present screen
     ticked: bool | None = None  # a box of a multiple choice, which `keys` toggle
-    takes_text: bool = False  # picking it opens a field
+    takes_text: bool = False  # the choice opens a text field
     enter_if_needed: bool = False  # the program may take the key alone, or wait for Enter
 
 
@@ -49,9 +49,9 @@ class Question(Struct, frozen=True):
 
     program: str
     text: str
-    context: tuple[str, ...] = ()  # the lines that say what it is about, such as the command
+    context: tuple[str, ...] = ()  # the lines of its subject, such as the command
     choices: tuple[Choice, ...] = ()
-    secret: bool = False  # it looks like a password
+    secret: bool = False  # the question looks like a password prompt
     since: float = 0.0
     tmux_pane: str | None = None
     tmux_window: str | None = None
@@ -62,7 +62,7 @@ class Question(Struct, frozen=True):
     quotes_command: bool = False  # the program printed nothing, so `text` is its command line
 
 
-class TurnStatus(NamedTuple):
+class TurnStatus(Struct, frozen=True):
     """Where one agent is in its turn, in the pane itself or in a window of the user's tmux."""
 
     rule: "AgentRule"

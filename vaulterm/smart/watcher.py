@@ -36,7 +36,7 @@ class PaneWatcher:
         self._alerts = Alerts()
         self._shell: ShellTracker | None = None
         self._columns = 0
-        self._restored: LastSeen | None = None
+        self._restored: LastSeen | None = None  # from an earlier run
         self._counted_since = 0.0
         self._changes = 0
         self._idle_since = math.inf  # the first report since any other event or change
@@ -46,7 +46,7 @@ class PaneWatcher:
     @property
     def wants_evidence(self) -> bool:
         """The screen seems to ask something, so a process report is wanted at once."""
-        return self._shell is not None and self._shell.terminals.shown.prompts.wants_evidence
+        return self._shell is not None and self._shell.terminals.visible.prompts.wants_evidence
 
     def feed(self, data: bytes, now: float) -> list[Effect]:
         if self.status.state == "ended":
@@ -55,15 +55,15 @@ class PaneWatcher:
             self._leave_idle()
         changed = self._shell is None
         shell = self._shell or self._start_shell(now)
-        changed |= shell.activity.output_seen(now)
+        changed |= shell.activity.on_output(now)
         reply: list[Effect] = []
         for item in self._scanner.feed(data):
             if isinstance(item, bytes):
-                changed |= shell.text_seen(item, now)
+                changed |= shell.on_text(item, now)
             elif isinstance(item, signals.StatusQuery):
                 reply = [QueryReply(b"\x1b]7501;?" + item.terminator)]
             else:
-                shell.signal_seen(item, now)
+                shell.on_signal(item, now)
                 changed = True
         if not changed or self._over_change_limit(now):
             return reply
@@ -86,11 +86,11 @@ class PaneWatcher:
             case events.SessionStarted(resumed):
                 effects = self._on_session_started(resumed, now)
             case events.SessionEnded(exit_code):
-                effects = self._shell.session_ended(exit_code, now) if self._shell else []
+                effects = self._shell.on_session_ended(exit_code, now) if self._shell else []
                 self._end_shell(Status(state="ended", exit_code=exit_code))
                 return effects
             case events.LinkLost():
-                effects = self._shell.link_lost(now) if self._shell else []
+                effects = self._shell.on_link_lost(now) if self._shell else []
                 self._end_shell(Status())
                 return effects
         if self.status.state == "ended" or (
@@ -117,19 +117,21 @@ class PaneWatcher:
 
     def snapshot(self) -> dict[str, Any]:
         """What was under way, as JSON, for `restore` in a later run."""
-        return (self._restored or (self._shell.last_seen() if self._shell else LastSeen())).saved()
+        return self._last_seen().saved()
 
     def restore(self, saved: Mapping[str, Any]) -> None:
         """Take a `snapshot` from an earlier run. Call it before SessionStarted."""
         self._restored = read_last_seen(saved)
 
+    def _last_seen(self) -> LastSeen:
+        return self._restored or (self._shell.last_seen() if self._shell else LastSeen())
+
     def _on_session_started(self, resumed: bool, now: float) -> list[Effect]:
         old, restored = self._shell, self._restored
-        effects = old.link_lost(now) if old and not resumed else []
-        last_seen = restored or (old.last_seen() if old else None)
-        self._start_shell(now, last_seen if resumed else None)
+        effects = old.on_link_lost(now) if old and not resumed else []
+        self._start_shell(now, self._last_seen() if resumed else None)
         if restored and restored.work and not resumed:
-            self._alerts.ended_while_away("failed", restored.work, None, now)
+            self._alerts.mark_ended("failed", restored.work, "while_away", None, now)
         self._restored = None
         self._scanner = Scanner()
         self.status = replace(self.status, state="idle")
@@ -156,9 +158,9 @@ class PaneWatcher:
         if self.deadline is None or self.deadline > now + CATCH_UP_DELAY:
             self.deadline = now + CATCH_UP_DELAY
 
-    def _start_shell(self, now: float, away: LastSeen | None = None) -> ShellTracker:
+    def _start_shell(self, now: float, last_seen: LastSeen | None = None) -> ShellTracker:
         self._alerts.reset_for_new_shell()
-        self._shell = ShellTracker(self._catalog, self._alerts, away, now)
+        self._shell = ShellTracker(self._catalog, self._alerts, last_seen or LastSeen(), now)
         self._shell.buttons.finder.columns = self._columns
         return self._shell
 

@@ -44,6 +44,14 @@ def test_a_kept_command_runs_until_the_prompt_returns(restarted):
     assert play.notices == ["A command finished"] and "away" not in play.status.note
 
 
+def test_a_command_begun_after_one_cut_is_still_running_after_the_next():
+    play = (
+        refused().tell(SessionStarted(resumed=True)).tell(ProcessesUnknown("refused")).shows("$ ")
+    )
+    play.at(1).types().prints("sh job\r\n").at(2).tell(SessionStarted(resumed=True))
+    play.tell(ProcessesUnknown("refused")).shows("$ sh job\n").at(9).expect(state="running")
+
+
 def test_a_kept_command_that_ended_or_may_have_ended_says_so():
     rejoined().shows("$ ").expect(state="idle", note="A command finished while you were away")
     play = rejoined().shows("web: ").expect(note="It may have ended while you were away")

@@ -81,7 +81,7 @@ def _read_label(rows: Sequence[str], item: MenuItem, limit: int) -> tuple[str, i
     more = " ".join(rows[item.row + 1 : end]).split()
     # Words that would have fitted on the first row describe the choice; others continue it.
     described = more and len(rows[item.row]) + len(more[0]) + _MARGIN < max(map(len, rows))
-    words = [*item.label.split(), *["·"] * bool(described), *more]
+    words = [*item.label.split(), *(["·", *more] if described else more)]
     return clean(" ".join(words), MAX_LABEL), end
 
 

@@ -54,13 +54,7 @@ class StateClaims:
         ]
 
     def observe(
-        self,
-        source: ClaimSource,
-        state: AgentState,
-        detail: str,
-        now: float,
-        *,
-        resent: bool = False,
+        self, source: ClaimSource, state: AgentState, detail: str, now: float, resent: bool = False
     ) -> None:
         """Record what a source shows. Only a change counts, or with `resent` a repetition too."""
         old = self._claims.get(source)
@@ -113,8 +107,8 @@ class TaskReports:
     @property
     def progress(self) -> Progress | None:
         """The program's own figure, or else the mean of those of its tasks."""
-        told = {key: each for key, each in self._reports.items() if each.percent is not None}
-        if not (counted := [told[""]] if "" in told else list(told.values())):
+        known = {key: each for key, each in self._reports.items() if each.percent is not None}
+        if not (counted := [known[""]] if "" in known else list(known.values())):
             return None
         moving = any(each.state == "working" for each in counted)
         mean = sum(each.percent or 0 for each in counted) // len(counted)
@@ -129,16 +123,16 @@ class TaskReports:
             if report.state == "error" and report.id and not report.message:
                 report = replace(report, message=f"{report.id} failed")
             self._reports[report.id] = report
-            self._make_room()
+            self._evict_excess()
         by_state = {task.state: task for task in self._reports.values()}
         urgent = by_state.get("blocked") or by_state.get("working") or self.failure
         return urgent or (report if by_state else None)
 
     def forget_failures(self) -> None:
-        """The user has seen them, so they are no part of the next turn."""
+        """Drop the failures that the user has seen, so that they do not fail the next turn."""
         self._reports = {k: r for k, r in self._reports.items() if r.state != "error"}
 
-    def _make_room(self) -> None:
+    def _evict_excess(self) -> None:
         if len(self._reports) > MAX_TASKS:
             tasks = [each for each in self._reports.values() if each.id]
             states = [each.state for each in tasks]

@@ -12,11 +12,11 @@ from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.status import Choice, Question
 
 MAX_CONTEXT = 8
-_QUESTION_REACH = 16  # rows between a question and its first choice, where no edge is drawn
+_MAX_QUESTION_DISTANCE = 16  # rows between a question and its first choice, where no edge is drawn
 
 _LETTERED = regex(r"\((\w)\)([^/\[]*)")
 _LETTERED_QUESTION = regex(r"(.*\?) (\(\w\)\w*/\(\w\).*) \[\w+\]:(?: \w{0,5})?")
-_BESIDE = regex(r" {24,}.*")  # a side panel, which changes by itself
+_SIDE_PANEL = regex(r" {24,}.*")  # a side panel, which changes by itself
 _AFTER_QUESTION = regex(r"(?<=\?)(?= )")
 _BULLET = regex(r"^\s*[▶◆]\s+|\s*╱{3,}.*")
 _SYMBOLS = regex(r"[^!-~\w]")
@@ -51,19 +51,19 @@ def read_dialog(
     if not (hinted or (expected and len(below) <= 3)) or live_line(rule.screen_working, below):
         return None
     edge = _top_edge(rule, live_lines(lines), menu.first_row)
-    top = edge[0] if edge else max(0, menu.first_row - _QUESTION_REACH)
+    top = edge[0] if edge else max(0, menu.first_row - _MAX_QUESTION_DISTANCE)
     if edge and edge[1]:
         rows = [row[slice(*edge[1])].rstrip() for row in rows]
     above = [index for index in range(top, menu.first_row) if has_text(rows[index])]
     asking = [index for index in above if matches(rule.question, rows[index].strip())]
     if not asking and not (above and (expected or below)):
         return None
-    row = (asking or _likely_rows(rows, above))[-1]
+    row = (asking or _likely_question_rows(rows, above))[-1]
     asked, *rest = [rows[row]] if rows[row].endswith("?") else _AFTER_QUESTION.split(rows[row], 1)
-    rest = [part for part in rest if not _BESIDE.match(part)]
+    rest = [part for part in rest if not _SIDE_PANEL.match(part)]
     context = [*rows[top if edge else max(top, row - 4) : row], *rest]
     context = list(filter(has_text, [*context, *rows[row + 1 : menu.first_row]]))[-MAX_CONTEXT:]
-    text, *about = (clean(_BESIDE.sub("", line)) for line in (_BULLET.sub("", asked), *context))
+    text, *about = (clean(_SIDE_PANEL.sub("", line)) for line in (_BULLET.sub("", asked), *context))
     # Text typed at a menu is lost, and the Enter after it would pick whatever is under the pointer.
     return Question(program, text, tuple(filter(None, about)), menu.choices, takes_reply=False)
 
@@ -116,7 +116,7 @@ def _top_edge(
     return next(((row, None) for row in edges), None)
 
 
-def _likely_rows(rows: Sequence[str], above: list[int]) -> list[int]:
+def _likely_question_rows(rows: Sequence[str], above: list[int]) -> list[int]:
     """Of the paragraph that ends `above`, the rows that hold a question; else its last row."""
     start = above[-1]
     while start > above[0] and has_text(rows[start - 1]):

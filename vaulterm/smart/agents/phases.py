@@ -3,23 +3,23 @@
 from typing import Literal, TypeAlias
 
 TurnPhase: TypeAlias = Literal[
-    "starting",  # it has had no task
-    "greeting",  # it asks before its first task, as whether to trust the folder
+    "starting",  # the agent has had no task
+    "greeting",  # a question before the first task, as whether to trust the folder
     "idle",
-    "offering",  # it asks between turns
+    "offering",  # a question between turns
     "working",
-    "asking",  # it asks in the middle of a turn
+    "asking",  # a question in the middle of a turn
     "pausing",  # no sign of work, but not yet for long enough to be sure
     "finished",
     "failed",
     "seen",  # the user knows that the turn is over, and has given no new task
 ]
 TurnEvent: TypeAlias = Literal[
-    "work",  # some evidence says that it works
-    "question",  # some says that it asks
-    "calm",  # none says either
+    "work",  # some evidence says that the agent works
+    "question",  # some evidence says that the agent asks
+    "calm",  # no evidence says either
     "ring",  # a bell or a notification, which may be for a question not yet drawn
-    "done",  # it said so, or a pause has lasted
+    "done",  # the agent said so, or a pause has lasted
     "error",
     "key",
     "enter",
@@ -28,7 +28,7 @@ TurnEvent: TypeAlias = Literal[
 _ENDS: dict[TurnEvent, TurnPhase] = {"done": "finished", "error": "failed"}
 _BETWEEN_TURNS: dict[TurnEvent, TurnPhase] = {"work": "working", "question": "offering"}
 
-# An event that a phase does not list leaves it as it is. So a turn that is over ends only once.
+# An event that a phase does not list changes nothing, so a turn ends only once.
 TRANSITIONS: dict[TurnPhase, dict[TurnEvent, TurnPhase]] = {
     "starting": _ENDS
     | {"work": "working", "question": "greeting", "ring": "pausing", "enter": "idle"},

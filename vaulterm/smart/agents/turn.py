@@ -34,9 +34,7 @@ class AgentScreenReader:
         self.question_replaced = False  # by another, with no work between; `Turn` resets it
         self.question_expires_at = math.inf  # when a question that is missing counts as gone
         self._claims = claims
-        self._resized_at = -math.inf
-        self._typed_at = -math.inf
-        self._shown_at = -math.inf
+        self._resized_at = self._typed_at = self._shown_at = -math.inf
         self._submitted = False  # the last key was Enter
         self._lines_at_key: Sequence[str] = ()
         self._had_prompt = False
@@ -46,8 +44,10 @@ class AgentScreenReader:
         """Something other than the screen says that the agent asks."""
         return any(source != "screen" for source in self._claims.sources_saying("asking"))
 
-    def typed(self, lines: int, now: float) -> None:
-        self._typed_at, self._submitted, self._lines_at_key = now, bool(lines), self.lines
+    def on_keys(self, lines: int, now: float) -> None:
+        self._typed_at = now
+        self._submitted = bool(lines)
+        self._lines_at_key = self.lines
 
     def instant_failure(self, rule: AgentRule, now: float) -> str | None:
         """An error that came too soon after the prompt for any work to show, as for a bad key."""
@@ -102,7 +102,7 @@ class AgentScreenReader:
 
 
 class Turn:
-    """One agent's phase, with what it asks or last said. `advance` weighs what it was told."""
+    """One agent's phase, with what it asks or last said. `advance` applies new evidence."""
 
     def __init__(
         self, rule: AgentRule, program: str, now: float, phase: TurnPhase = "starting"
@@ -112,15 +112,15 @@ class Turn:
         self.phase = phase
         self.started_at = self.changed_at = now
         self.question: Question | None = None
-        self.message: str | None = None  # its words as it asked, retried, finished or failed
-        self.reported_at = math.inf  # its last status report
+        self.message: str | None = None  # the agent's words with a question, retry or end
+        self.reported_at = math.inf  # of the last status report
         self._claims = StateClaims()
         self._tasks = TaskReports()
         self._screen = AgentScreenReader(self._claims)
-        # What the agent said outright since the last `advance`, with its words.
+        # What the agent declared outright since the last `advance`, with its words.
         self._declared: tuple[TurnEvent, str | None] | None = None
-        self._question_is_news = False  # the user has yet to hear of `question`
-        self._background_at: float | None = None  # it replied then, with tasks still running
+        self._question_is_news = False  # the user has not been notified of `question`
+        self._background_at: float | None = None  # when it replied with tasks still running
 
     @property
     def busy(self) -> bool:
@@ -151,24 +151,24 @@ class Turn:
         return self.busy or self.phase in phases.ASKING
 
     @property
-    def _reports_itself(self) -> bool:
+    def _uses_status_reports(self) -> bool:
         """Whether the agent sends status reports, which come before hooks and notifications."""
         return self._claims.exact and self._in_turn
 
     def status(self) -> TurnStatus:
-        state: TurnState = "asking" if self.question else "working" if self.busy else "idle"
-        ended_at = message = None
+        agent = self.rule, self.program, self.started_at
         if self.over:
-            state = "failed" if self.phase == "failed" else "finished"
-            ended_at, message = self.changed_at, self.message
-        return TurnStatus(self.rule, self.program, self.started_at, state, ended_at, message)
+            state: TurnState = "failed" if self.phase == "failed" else "finished"
+            return TurnStatus(*agent, state, self.changed_at, self.message)
+        state = "working" if self.busy else "idle"
+        return TurnStatus(*agent, "asking" if self.question else state)
 
-    def acknowledged(self, ended_at: float, answered: bool, now: float) -> None:
+    def on_acknowledged(self, ended_at: float, answered: bool, now: float) -> None:
         """The user has read the end of a turn. A later turn's end remains news."""
         if self.over and self.changed_at == ended_at:
-            self.typed(int(answered), now)
+            self.on_keys(int(answered), now)
 
-    def title_seen(self, title: str, now: float) -> None:
+    def on_title(self, title: str, now: float) -> None:
         if matches(self.rule.title_asking, title):
             self._claims.observe("title", "asking", title, now)
         elif matches(self.rule.title_working, title):
@@ -177,7 +177,7 @@ class Turn:
         elif "title" in self._claims.sources or matches(self.rule.title_resting, title):
             self._claims.observe("title", "resting", title, now)
 
-    def progress_seen(self, working: bool, now: float, *, paused: bool = False) -> None:
+    def on_progress(self, working: bool, now: float, *, paused: bool = False) -> None:
         if working:
             self._claims.observe("progress", "working", "shown", now, resent=not self._in_turn)
         elif "progress" in self._claims.sources:
@@ -191,16 +191,16 @@ class Turn:
         if failed is None or not self._move("error", now):
             return None
         self.message = failed.message
-        return self._make_notification("failed")
+        return self._make_news("failed")
 
-    def screen_seen(self, lines: Sequence[str], now: float) -> None:
+    def on_screen(self, lines: Sequence[str], now: float) -> None:
         self._screen.read(self.rule, self.program, lines, self._in_turn, now)
         if self.phase == "working":
             self.message = retry_note(self.rule, screen_rows(lines))
         elif self.phase == "failed":  # a report comes before the screen that has the words
             self.message = self.message or find_failure(self.rule, lines)
 
-    def report_seen(self, report: StatusReport, now: float) -> None:
+    def on_report(self, report: StatusReport, now: float) -> None:
         source: ClaimSource = "status report"
         self.reported_at = now
         self._claims.exact |= report.state == "idle" and not report.id
@@ -217,13 +217,13 @@ class Turn:
             case StatusReport(state):
                 self._claims.observe(source, "resting", state, now)
 
-    def hook_seen(self, state: str, message: str | None, kind: str | None, now: float) -> None:
+    def on_hook(self, state: str, message: str | None, kind: str | None, now: float) -> None:
         reminder = kind == "idle_prompt" if kind else self._is_reminder(message)
         if kind == "background_tasks":
             self._background_at = now
         elif reminder or state in ("done", "failed"):
             self._background_at = None
-        if self._reports_itself:
+        if self._uses_status_reports:
             return
         if state == "working":
             self._claims.declare("hook", "working", "prompt submitted", now)
@@ -232,12 +232,12 @@ class Turn:
         elif kind != "auth_success":
             self._declare_waiting("hook", message, reminder, now)
 
-    def notified(self, text: str | None, now: float) -> None:
-        """A notification, or with no text a bell."""
+    def on_notification(self, text: str | None, now: float) -> None:
+        """Handle a notification, or with no text a bell."""
         exact = self._claims.exact
         if self._is_reminder(text) or matches(self.rule.message_failed, text or ""):
             self._background_at = None
-        if self._reports_itself:
+        if self._uses_status_reports:
             return
         if self._is_reminder(text):
             self._declare_waiting("notification", text, True, now)
@@ -251,8 +251,8 @@ class Turn:
             self._claims.declare("notification", "resting", text or "bell", now)
             self._declared = self._declared or ("ring", text)
 
-    def typed(self, lines: int, now: float) -> None:
-        self._screen.typed(lines, now)
+    def on_keys(self, lines: int, now: float) -> None:
+        self._screen.on_keys(lines, now)
         if self.over:
             self._tasks.forget_failures()
         self._move("enter" if lines else "key", now)
@@ -274,9 +274,8 @@ class Turn:
         if self.phase in phases.ASKING:
             return self._follow_question(now)
         self.question = None
-        if not (moved and self.over):
-            return None
-        return self._make_notification("failed" if self.phase == "failed" else "done")
+        mark: Mark = "failed" if self.phase == "failed" else "done"
+        return self._make_news(mark) if moved and self.over else None
 
     def timers(self) -> list[float]:
         timers = [self._screen.question_expires_at]
@@ -305,7 +304,7 @@ class Turn:
             evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
         return evidence
 
-    def _make_notification(self, mark: Mark) -> Notify:
+    def _make_news(self, mark: Mark) -> Notify:
         words = self.message or (self.question.text if self.question else None)
         return Notify(mark, self.program, words or None)
 
@@ -331,23 +330,23 @@ class Turn:
 
     def _next_event(self, now: float) -> tuple[TurnEvent, str | None]:
         """The one thing that the evidence says now, with the agent's words for it."""
-        said, words = self._declared or ("calm", None)
+        declared, words = self._declared or ("calm", None)
         if self._claims.sources_saying("asking"):
-            return "question", words if said == "question" else None
+            return "question", words if declared == "question" else None
         if self._claims.sources_saying("working"):
             return "work", None
-        if said == "error":
+        if declared == "error":
             self._background_at = None
         if self._background_at is not None:
             return "work", None
-        if said in ("done", "error"):
-            return said, words
+        if declared in ("done", "error"):
+            return declared, words
         if self.phase == "pausing" and now >= self.changed_at + TURN_END_SECONDS:
             error = find_failure(self.rule, self._screen.lines)
             return ("error", error) if error else ("done", words or self.message)
         if self.phase == "idle" and (error := self._screen.instant_failure(self.rule, now)):
             return "error", error
-        return ("ring", words) if said == "ring" else ("calm", None)
+        return ("ring", words) if declared == "ring" else ("calm", None)
 
     def _move(self, event: TurnEvent, now: float) -> bool:
         phase = phases.TRANSITIONS[self.phase].get(event)
@@ -370,5 +369,5 @@ class Turn:
         ready = question.text or now >= self.question.since + REPAINT_SECONDS
         if self._question_is_news and ready:
             self._question_is_news = False
-            return self._make_notification("waiting")
+            return self._make_news("waiting")
         return None

@@ -16,7 +16,7 @@ NO_PROBE_TIMEOUT = 2.0
 REPORT_TIMEOUT = 15.0  # with reports that never show the shell at its prompt
 
 
-class Activity:
+class PaneActivity:
     """When a pane last had input and output, and whether that output is steady."""
 
     def __init__(self) -> None:
@@ -26,13 +26,13 @@ class Activity:
         self._echoed_at = -math.inf  # the first output after the last key
         self._burst_began = self._burst_at = -math.inf
 
-    def typed(self, lines: int, now: float) -> None:
+    def on_keys(self, lines: int, now: float) -> None:
         self.typed_at, self._echoed_at = now, math.inf
         if lines:
             self.entered_at = now
 
-    def output_seen(self, now: float) -> bool:
-        """Note some output, and say whether it turned the pane busy."""
+    def on_output(self, now: float) -> bool:
+        """Record output, and return whether it turned the pane busy."""
         self.output_at = now
         if self._echoed_at > now:
             self._echoed_at = now
@@ -79,24 +79,24 @@ class PendingInput:
         self._shell_reports = False
         self._commands = 0
 
-    def typed(self, lines: int, now: float) -> None:
+    def on_keys(self, lines: int, now: float) -> None:
         if lines:
             self._lines += lines
             self._typed_at = self._since = now
 
-    def command_started(self) -> None:
+    def on_command_started(self) -> None:
         self._has_evidence = self._shell_reports = True
         self._commands += 1
         self._lines = max(0, self._lines - 1)
 
-    def prompt_shown(self, now: float) -> None:
+    def on_prompt_shown(self, now: float) -> None:
         self._has_evidence = self._shell_reports = True
         self._since = now
 
-    def program_seen(self) -> None:
+    def on_program(self) -> None:
         self._has_evidence = True
 
-    def idle_shell_seen(self, asked_at: float) -> None:
+    def on_idle_shell(self, asked_at: float) -> None:
         self._has_evidence = True
         margin = SHELL_REPORT_MARGIN if self._shell_reports else REPORT_MARGIN
         if asked_at >= self._since + margin:
@@ -111,11 +111,10 @@ class PendingInput:
             return timeout
         return self._since + STARTUP_MARGIN if self._commands == 1 else -math.inf
 
-    def settles_in_program(self, agent: bool, reacted_at: float) -> float:
-        """When a pane with a foreground program is settled.
+    def settles_in_program(self, reacted_at: float) -> float:
+        """The lines stay counted, since the program may leave them for the shell."""
+        is_pending = self._lines and reacted_at <= self._typed_at
+        return self._typed_at + PROGRAM_TIMEOUT if is_pending else -math.inf
 
-        The lines stay counted: the program may leave them for the shell.
-        """
-        if reacted_at > self._typed_at or not (self._lines or agent):
-            return -math.inf
-        return self._typed_at + (AGENT_TIMEOUT if agent else PROGRAM_TIMEOUT)
+    def settles_in_agent(self, reacted_at: float) -> float:
+        return self._typed_at + AGENT_TIMEOUT if reacted_at <= self._typed_at else -math.inf

@@ -81,10 +81,10 @@ class Alerts:
             self.news = replace(self.news, subject=program)
         return [replace(deferred, subject=program), *effects]
 
-    def typed(self) -> None:
+    def on_keys(self) -> None:
         self.ring = self.missed = None
 
-    def rang(self, program: str, note: str | None, now: float) -> None:
+    def on_ring(self, program: str, note: str | None, now: float) -> None:
         self.ring = BellRing(note or (self.ring.note if self.ring else None), now)
         self._raise(Notify("waiting", program, note), now)
 
@@ -98,24 +98,24 @@ class Alerts:
         if self.ring and output_at > self.ring.at + BACK_TO_WORK_SECONDS:
             self.ring = None
 
-    def prompts_open(self, prompts: Sequence[Question], now: float) -> None:
+    def set_prompts(self, prompts: Sequence[Question], now: float) -> None:
         before, self._prompts = self._prompts, {(each.tmux_pane, each.since) for each in prompts}
         for prompt in prompts:
             if (prompt.tmux_pane, prompt.since) not in before:
                 text = None if prompt.quotes_command else prompt.text
                 self._raise(Notify("waiting", prompt.program, text), now)
 
-    def questions_open(self, asking: bool) -> None:
+    def set_has_questions(self, asking: bool) -> None:
         if self._has_questions and not asking and not self.ring:
             self._clear_waiting()  # the question was answered from elsewhere, or withdrawn
         self._has_questions = asking
 
-    def turn_changed(self, news: Notify, now: float) -> None:
+    def on_turn_changed(self, news: Notify, now: float) -> None:
         if news.mark != "waiting":
             self.progress = None  # after an interrupt, no hook takes the bar away
         self._raise(news, now)
 
-    def progress_set(
+    def on_progress_set(
         self, program: str, progress: Progress | None, turn: Turn | None, now: float
     ) -> None:
         before, self.progress = self.progress, progress
@@ -125,7 +125,7 @@ class Alerts:
         if state == "error" and not failed_before:
             self._raise(Notify("failed", program), now)
         if turn:
-            turn.progress_seen(working, now, paused=state == "paused")
+            turn.on_progress(working, now, paused=state == "paused")
         elif working:
             self.ring = None
             if not self._has_questions:
@@ -133,32 +133,32 @@ class Alerts:
         elif progress is None and before and not failed_before:
             self._raise(Notify("done", program), now)
 
-    def program_left(self) -> None:
+    def on_program_left(self) -> None:
         self.ring = self.progress = None
-        self.questions_open(False)
+        self.set_has_questions(False)
 
-    def command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
+    def on_command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
         program = ended.program
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
         is_shell = program and program.kind == "shell"
         if suspended or is_shell or ended.duration < LONG_COMMAND_SECONDS:
             return
         mark: Mark = "failed" if ended.exit_code else "done"
-        self._raise(_command_news(mark, ended.subject, ended.exit_code, "exited"), now)
+        self.mark_ended(mark, ended.subject, "exited", ended.exit_code, now)
         integration_helps = not (in_tmux or (program and program.interactive))
         if ended.exit_code is None and integration_helps and not self._suggested_integration:
             self._suggested_integration = True
             self._effects.append(SuggestIntegration())
 
-    def ended_while_away(
-        self, mark: Mark, subject: CommandName, exit_code: int | None, now: float
+    def mark_ended(
+        self, mark: Mark, name: CommandName, cause: NewsCause, exit_code: int | None, now: float
     ) -> None:
-        self.missed = _command_news(mark, subject, exit_code, "while_away")
-        self._raise(self.missed, now)
-
-    def link_lost_during(self, subject: CommandName, now: float) -> None:
-        self._clear_waiting()
-        self._raise(_command_news("failed", subject, None, "link_lost"), now)
+        news = Notify(mark, name.text, None, exit_code, cause, name.redacted)
+        if cause == "while_away":
+            self.missed = news
+        elif cause == "link_lost":
+            self._clear_waiting()
+        self._raise(news, now)
 
     def _raise(self, news: Notify, now: float) -> None:
         """Set the mark, unless the user is looking. Only a more urgent mark is an effect."""
@@ -175,7 +175,3 @@ class Alerts:
     def _clear_waiting(self) -> None:
         if self.mark == "waiting":
             self.news = self.marked_at = None
-
-
-def _command_news(mark: Mark, name: CommandName, exit_code: int | None, cause: NewsCause) -> Notify:
-    return Notify(mark, name.text, None, exit_code, cause, name.redacted)

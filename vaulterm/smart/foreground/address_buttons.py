@@ -1,7 +1,6 @@
 """The buttons for printed addresses, which last as long as the program that printed them."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -27,18 +26,13 @@ class _Button(Struct):
     closed: bool = False  # the pane listened on its port, and then stopped
 
 
-class OwnedAddress(NamedTuple):
-    address: Address
-    owner: int
-
-
 class AddressButtons:
     """A pane's address buttons: one for each port, and one for a sign-in."""
 
-    def __init__(self, remembered: Iterable[OwnedAddress]) -> None:
+    def __init__(self, remembered: Iterable[tuple[Address, int]]) -> None:
         self.finder = AddressFinder()
         self._buttons: dict[int, _Button] = {}  # by port, oldest first
-        self._cleared: dict[int, _Button] = {}  # a report may yet show that they were suspended
+        self._cleared: dict[int, _Button] = {}  # until a report shows if their program is suspended
         # The buttons of suspended programs, which come back when those are in front again.
         self._suspended = {_key(each): _Button(each, 0.0, owner) for each, owner in remembered}
         self._names: tuple[str, ...] = ()
@@ -49,29 +43,29 @@ class AddressButtons:
         self._in_echo = False  # the output up to the next line break is a typed command
 
     def feed(self, text: bytes, now: float) -> bool:
-        """Take some output, and say whether the buttons may have changed."""
+        """Take some output, and return whether the buttons may have changed."""
         if self._in_echo:
             _, newline, text = text.partition(b"\n")
             if not newline:
                 return False
             self._in_echo = False
         was_unfinished = self.finder.unfinished
-        sightings = self.finder.feed(text, now)
+        found = self.finder.feed(text, now)
         self._fed_at = now
-        for sighting in sightings:
-            self._add(sighting, now)
-        return bool(sightings or was_unfinished or self.finder.unfinished)
+        for printed in found:
+            self._add(printed, now)
+        return bool(found or was_unfinished or self.finder.unfinished)
 
-    def link_seen(self, target: str, now: float) -> None:
-        if sighting := self.finder.link(target, now):
-            self._add(sighting, now)
+    def on_link(self, target: str, now: float) -> None:
+        if printed := self.finder.link(target, now):
+            self._add(printed, now)
 
     def expect_echo(self) -> None:
         """Skip the rest of the line: it is a typed command, whose addresses get no button."""
         self._in_echo = True
         self.finder.reset()
 
-    def command_started(self) -> None:
+    def on_command_started(self) -> None:
         self._in_echo = False
         self.clear()
 
@@ -88,13 +82,12 @@ class AddressButtons:
         for button in self._buttons.values():
             button.dismissed = True
 
-    def owned(self) -> tuple[OwnedAddress, ...]:
+    def owned(self) -> list[tuple[Address, int]]:
+        """The addresses that a later shell can restore, each with its program's pid."""
         buttons = (self._suspended | self._buttons).values()
-        return tuple(
-            OwnedAddress(b.address, b.owner) for b in buttons if b.owner and not b.dismissed
-        )
+        return [(b.address, b.owner) for b in buttons if b.owner and not b.dismissed]
 
-    def jobs_seen(self, foreground: Collection[int], background: Collection[int]) -> None:
+    def on_jobs(self, foreground: Collection[int], background: Collection[int]) -> None:
         """Set aside the buttons of suspended programs, and bring back those of resumed ones."""
         resumed = {port: b for port, b in self._suspended.items() if b.owner in foreground}
         everything = self._suspended | self._cleared | self._buttons
@@ -102,7 +95,7 @@ class AddressButtons:
         self._suspended, self._cleared = dict(suspended[-MAX_REMEMBERED:]), {}
         self._buttons = resumed | self._buttons
 
-    def processes_seen(self, front: int | None, alive: Collection[int], asked_at: float) -> None:
+    def on_processes(self, front: int | None, alive: Collection[int], asked_at: float) -> None:
         """Tie new buttons to `front`, the foreground program, and drop those of ended ones."""
         if front is None and self.finder.unfinished and self._fed_at < asked_at:
             self.finder.reset()
@@ -114,13 +107,13 @@ class AddressButtons:
             elif button.owner not in alive:
                 del self._buttons[port]
 
-    def machine_seen(self, names: Iterable[str], listeners: Collection[Listener]) -> None:
-        """What the pane's machine is called, and where the pane listens."""
+    def on_machine(self, names: Iterable[str], listeners: Collection[Listener]) -> None:
+        """Record the machine's names and the pane's listening ports."""
         self._names = (*(name.lower() for name in names), *(each.address for each in listeners))
         self._listening = {each.port for each in listeners}
-        unplaced, self._awaiting_names = self._awaiting_names, None
-        for sighting, printed_at in unplaced or ():
-            self._add(sighting, printed_at)
+        waiting, self._awaiting_names = self._awaiting_names, None
+        for printed, printed_at in waiting or ():
+            self._add(printed, printed_at)
         for button in self._buttons.values():
             listens = button.address.port in self._listening
             button.closed |= button.listened and not listens
@@ -129,7 +122,7 @@ class AddressButtons:
             del self._buttons[_SIGN_IN]
             self._buttons.pop(sign_in.address.port, None)
 
-    def shown(self, now: float) -> tuple[Address, ...]:
+    def visible(self, now: float) -> tuple[Address, ...]:
         addresses = [b.address for b in reversed(self._buttons.values()) if not b.dismissed]
         last = self.finder.unfinished
         paused = now >= self._fed_at + UNFINISHED_PAUSE
@@ -137,12 +130,9 @@ class AddressButtons:
             addresses.insert(0, last)
         # Only the browser may request a callback, so its port gets no button of its own.
         callbacks = {each.port for each in addresses if each.callback}
-        offered = [each for each in addresses if each.callback] + [
-            each
-            for each in addresses
-            if each.port not in callbacks
-            and (is_loopback(each.host) or each.port in self._listening)
-        ]
+        offered = [each for each in addresses if each.callback]
+        servers = (each for each in addresses if each.port not in callbacks)
+        offered += (s for s in servers if is_loopback(s.host) or s.port in self._listening)
         offered.sort(key=lambda each: not (each.callback or each.port in self._listening))
         return tuple(offered[:MAX_BUTTONS])
 
@@ -153,22 +143,22 @@ class AddressButtons:
         host = address.host
         return bool(address.callback) or is_loopback(host) or names_machine(host, self._names)
 
-    def _add(self, sighting: PrintedAddress, now: float) -> None:
-        address, key = sighting.address, _key(sighting.address)
+    def _add(self, printed: PrintedAddress, now: float) -> None:
+        address, key = printed.address, _key(printed.address)
         if not self._is_own_machine(address):
             if self._awaiting_names is not None and len(self._awaiting_names) < MAX_REMEMBERED:
-                self._awaiting_names.append((sighting, now))
+                self._awaiting_names.append((printed, now))
             return
         known = self._buttons.get(key)
-        if sighting.in_request and (known or address.callback):
+        if printed.in_request and (known or address.callback):
             return
-        button = known or _Button(address, now, in_request=sighting.in_request)
+        button = known or _Button(address, now, in_request=printed.in_request)
         if known and _should_replace(address, known, now):
             button = _Button(address, now, dismissed=known.dismissed)
         # Even a repaint may be a new run of the same server, which cleared the screen first.
         button.printed_at, button.owner = now, None
         new_sign_in = address.callback and button is not known
-        if new_sign_in or not sighting.repaint:
+        if new_sign_in or not printed.repaint:
             button.dismissed = False
             self._buttons.pop(key, None)
         self._buttons[key] = button

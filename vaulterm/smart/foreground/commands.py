@@ -53,7 +53,7 @@ class ShellCommand(Struct):
         """Whether these foreground processes are not yet known to belong to this command."""
         return bool(processes) and processes[0].pid not in self._names
 
-    def program_seen(self, program: Program | None, processes: Sequence[Process]) -> None:
+    def on_program(self, program: Program | None, processes: Sequence[Process]) -> None:
         self.program = program
         if not (program and processes):
             return

@@ -12,21 +12,21 @@ _SHELL_PROMPT = regex(rf"(?<!#){SHELL_SIGN} |^[❯➜] ")  # with or without typ
 _ESCAPES = regex(rb"\x1b\[[0-9;?]*[a-zA-Z]|\x1b\(B")
 
 
-class PromptReturn:
+class PromptReturnDetector:
     """Tells if the prompt is back. Between two commands of one line, process reports cannot."""
 
     def __init__(self) -> None:
-        self.editing: bool | None = None  # bracketed paste is on; None if it never was
+        self.editing: bool | None = None  # bracketed paste is on; None if it was never on
         self.awaited_since = math.inf  # when a line was entered that no prompt has followed
         self._prompted = False
         self._tail = b""
 
-    def entered(self, now: float) -> None:
+    def on_enter(self, now: float) -> None:
         if self._prompted and not self.editing:
             self.awaited_since = now
 
     def feed(self, text: bytes, now: float) -> bool:
-        """Take some output, and say whether a wait for the prompt began or ended."""
+        """Take some output, and return whether a wait for the prompt began or ended."""
         was_awaited = self.awaited_since < math.inf
         data = self._tail[1 - len(LINE_EDITOR_ON) :] + text
         self._tail = (self._tail + text[-_TAIL_BYTES:])[-_TAIL_BYTES:]
@@ -78,31 +78,28 @@ class PromptGuesser:
         ended = None
         if on >= 0:
             self._editing = True
-            ended = self.marked_prompt_seen(now)
+            ended = self.on_marked_prompt(now)
         if off > on and self._editing:
             self._editing, self._began_at = False, now
         return ended, start if ended else 0
 
-    def marked_prompt_seen(self, now: float) -> EndedCommand | None:
+    def on_marked_prompt(self, now: float) -> EndedCommand | None:
         self._prompt_is_marked |= self.predates_link or not self.in_command
         return self._end(now)
 
-    def entered(self, now: float) -> None:
+    def on_enter(self, now: float) -> None:
         self._at_own_prompt = False
         if self._prompted and not self._editing and self._began_at is None:
             self._began_at = now
 
-    def screen_seen(self, screen: ScreenSeen, now: float) -> EndedCommand | None:
+    def on_screen(self, screen: ScreenSeen, now: float) -> EndedCommand | None:
         self._full_screen = screen.alternate
         self._at_own_prompt &= screen.cursor_column > 0
-        if not 0 <= screen.cursor_row < len(screen.lines):
-            return None
-        line, column = screen.lines[screen.cursor_row], screen.cursor_index
-        text = line[:column].ljust(column)
+        text = screen.cursor_line[: screen.cursor_index].ljust(screen.cursor_index)
         if self.predates_link and _SHELL_PROMPT.search(text):
             return self._end(now)
         if not ends_with_prompt(text):
-            self.may_have_ended = self.predates_link and column > 0 and not self._tail
+            self.may_have_ended = self.predates_link and bool(text) and not self._tail
             return None
         if self._prompt_is_marked:
             self._at_own_prompt = self._began_at is not None
@@ -110,10 +107,11 @@ class PromptGuesser:
         return self._end(now)
 
     def _end(self, now: float) -> EndedCommand | None:
-        began_at, self._began_at = self._began_at, None
-        at_own_prompt, suspended = self._at_own_prompt, self._suspended
-        self._at_own_prompt, self._suspended, self._prompted = False, False, True
-        self.predates_link = self.may_have_ended = False
-        if began_at is None:
-            return None
-        return EndedCommand(None, 0 if at_own_prompt else now - began_at, None, suspended)
+        ended = None
+        if self._began_at is not None:
+            duration = 0 if self._at_own_prompt else now - self._began_at
+            ended = EndedCommand(None, duration, None, self._suspended)
+        self._began_at = None
+        self._prompted = True
+        self._at_own_prompt = self._suspended = self.predates_link = self.may_have_ended = False
+        return ended

@@ -10,7 +10,7 @@ from vaulterm.smart.events import LineEchoed, ProcessReport, TmuxPane
 from vaulterm.smart.foreground import phases
 from vaulterm.smart.foreground.commands import EndedCommand, ShellCommand
 from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEvent, ShellEvent
-from vaulterm.smart.foreground.prompt_return import PromptReturn
+from vaulterm.smart.foreground.prompt_return import PromptReturnDetector
 from vaulterm.smart.foreground.titles import TitleTracker
 from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Program, ProgramNamer
 from vaulterm.smart.status import Evidence, Job, ProgramSource
@@ -75,7 +75,7 @@ class ForegroundTracker:
         self.inner: ShellCommand | None = None  # what a shell behind ssh is running
         self.exit_code: int | None = None
         self.titles = TitleTracker(namer)
-        self.prompt = PromptReturn()
+        self.prompt = PromptReturnDetector()
         self.latest: ForegroundSnapshot | None = None  # None while there is no probe
         self.problem: tuple[str, float] | None = None  # why there is no probe, and since when
         self.shell_reported_at = -math.inf
@@ -117,11 +117,11 @@ class ForegroundTracker:
     @property
     def process(self) -> Program | None:
         """What the probe finds in front. A builtin keeps the name that its shell reported."""
-        seen = self._current
+        snapshot = self._current
         named = self.command and self.command.program
-        if seen is None or (seen.at_shell and named and self.start_reported):
+        if snapshot is None or (snapshot.at_shell and named and self.start_reported):
             return None
-        return seen.program
+        return snapshot.program
 
     @property
     def pid(self) -> int | None:
@@ -207,40 +207,41 @@ class ForegroundTracker:
             decisive = self.source == "shell" or not outweighed
             yield Evidence("shell report", detail, now - self.shell_reported_at, decisive)
 
-    def processes_seen(
+    def on_processes(
         self, report: ProcessReport, entered_at: float, prompting: bool
     ) -> EndedCommand | None:
         """Take a report, and return any command that ended. `prompting`: a prompt is shown."""
         previous_at = self.latest.report.asked_at if self.latest else -math.inf
-        seen = self.latest = take_snapshot(self._namer, report, self.latest)
+        snapshot = self.latest = take_snapshot(self._namer, report, self.latest)
         self.problem = None
         at = report.asked_at
-        margin = 0.0 if self.command or seen.at_shell else PROMPT_HELPER_SECONDS
+        margin = 0.0 if self.command or snapshot.at_shell else PROMPT_HELPER_SECONDS
         if at < self.shell_reported_at + margin:
             return None
-        self._current = seen
-        if seen.program and seen.line_mode is False:
-            self._raw_pid = seen.program.pid
-        if seen.at_shell and self.prompt.editing:
-            self._editing_shell = seen.program
-        event = self._next_event(seen, entered_at, prompting)
+        self._current = snapshot
+        if snapshot.program and snapshot.line_mode is False:
+            self._raw_pid = snapshot.program.pid
+        if snapshot.at_shell and self.prompt.editing:
+            self._editing_shell = snapshot.program
+        event = self._next_event(snapshot, entered_at, prompting)
         nested, start_reported = self.nested, self.start_reported
         if self._move(event, at) == "begin":
             recent = 0 <= at - entered_at < START_LAG_SECONDS
-            program = seen.program if event == "program_in_front" else None
+            program = snapshot.program if event == "program_in_front" else None
             self.command = ShellCommand(entered_at if recent else at, program)
             # On a busy machine, the report may have been asked for before Enter, or long after.
             if previous_at < entered_at + START_LAG_SECONDS:
                 self.command.entered_at = entered_at
-                self.line_echoed(*self._echo)
+                self.on_line_echoed(*self._echo)
         if self.command and event == "program_in_front":
             echo, echo_at = self._echo
             typed_since = echo.typed and echo_at > self.command.started_at and not start_reported
             if typed_since and self.command.is_new_job(report.foreground):
                 # No report saw the prompt between two lines.
                 self.command.echo, self.command.entered_at = echo, echo_at
-            outer = self._namer.from_processes(report.foreground) if report.tmux else seen.program
-            self.command.program_seen(outer, report.foreground)
+            program = snapshot.program
+            outer = self._namer.from_processes(report.foreground) if report.tmux else program
+            self.command.on_program(outer, report.foreground)
         if self.phase != "prompt":
             return None
         if nested:
@@ -249,36 +250,36 @@ class ForegroundTracker:
             self.exit_code = None  # a line was run whose code was never reported
         return self._end(at, None, report.background)
 
-    def processes_unknown(self, reason: str, now: float) -> None:
+    def on_processes_unknown(self, reason: str, now: float) -> None:
         self.latest = self._current = None
         self.problem = clean(reason), now
         if self._move("probe_lost", now) == "abandon":
             self.command = self.inner = None
 
-    def line_echoed(self, echo: LineEchoed, entered_at: float) -> None:
+    def on_line_echoed(self, echo: LineEchoed, entered_at: float) -> None:
         if self.command and self.command.entered_at == entered_at:
             self.command.echo = echo
         self._echo = echo, entered_at  # the probe may not have seen the command yet
 
-    def shell_named(self, name: str) -> None:
+    def on_shell_named(self, name: str) -> None:
         if not self.nested:
             shell = self._namer.from_command_line(name)
             self._named_shell = shell if shell and shell.kind == "shell" else None
 
-    def command_line_reported(self, text: str) -> None:
+    def on_command_line_reported(self, text: str) -> None:
         if self.start_reported and self.command and self.command.program is None:
             self.command.line = text
             self.command.program = self._namer.from_command_line(text)
         else:
             self._next_line = text
 
-    def command_started(self, text: str | None, entered_at: float, now: float) -> bool:
+    def on_command_started(self, text: str | None, entered_at: float, now: float) -> bool:
         """Return False for a repeated report, as when two integrations are loaded."""
         line, self._next_line = text or self._next_line, None
         shell = self.latest.shell if self.latest else None
         command = ShellCommand(now, self._namer.from_command_line(line or ""), line, shell)
         command.typed = line if -math.inf < self.shell_reported_at <= entered_at else None
-        action = self._shell_reported("start", now)
+        action = self._on_shell_report("start", now)
         if action == "begin":
             self.command = command
             self.inner = self._current = None
@@ -287,21 +288,21 @@ class ForegroundTracker:
             self.inner = command
         return action != "none"
 
-    def command_ended(self, exit_code: int | None, now: float) -> EndedCommand | None:
+    def on_command_ended(self, exit_code: int | None, now: float) -> EndedCommand | None:
         if exit_code is not None or self.command:
             self.exit_code = exit_code
-        return self._back_at_prompt("end", exit_code, now)
+        return self._return_to_prompt("end", exit_code, now)
 
-    def prompt_shown(self, now: float) -> EndedCommand | None:
+    def on_prompt_shown(self, now: float) -> EndedCommand | None:
         if self.command and not (self._current and self.is_relay):
             self.exit_code = None
-        return self._back_at_prompt("prompt", None, now)
+        return self._return_to_prompt("prompt", None, now)
 
     @property
     def _left_line_editor(self) -> bool:
         """The program had the terminal raw and now has not: it is running what was entered."""
-        seen = self._current
-        return bool(seen and seen.line_mode and self.pid and self.pid == self._raw_pid)
+        snapshot = self._current
+        return bool(snapshot and snapshot.line_mode and self.pid and self.pid == self._raw_pid)
 
     @property
     def is_relay(self) -> bool:
@@ -309,39 +310,38 @@ class ForegroundTracker:
         return bool(self.command and self.command.program and self.command.program.hosts_shell)
 
     def _next_event(
-        self, seen: ForegroundSnapshot, entered_at: float, prompting: bool
+        self, snapshot: ForegroundSnapshot, entered_at: float, prompting: bool
     ) -> ProbeEvent:
-        if not seen.at_shell:
+        if not snapshot.at_shell:
             return "program_in_front"
         if not (self.start_reported and self.command):
-            return "shell_at_work" if self._runs_line(seen, entered_at) else "shell_idle"
+            return "shell_at_work" if self._runs_line(snapshot, entered_at) else "shell_idle"
         # After `exec zsh`, in a nested shell, or once the hooks are gone, no end is reported.
-        same_shell = seen.program == seen.shell and self.command.shell in (None, seen.program)
-        reads_input = seen.line_mode is False or prompting  # dash prompts in line mode
-        if seen.shell_busy or (same_shell and not reads_input):
+        shell = snapshot.program
+        same_shell = shell == snapshot.shell and self.command.shell in (None, shell)
+        reads_input = snapshot.line_mode is False or prompting  # dash prompts in line mode
+        if snapshot.shell_busy or (same_shell and not reads_input):
             return "shell_at_work"
         timeout = LOST_END_SECONDS if same_shell else LOST_SHELL_SECONDS
-        overdue = (
-            self.phase == "end_overdue" and seen.report.asked_at >= self._phase_since + timeout
-        )
-        return "shell_long_idle" if overdue else "shell_idle"
+        idle_long = snapshot.report.asked_at >= self._phase_since + timeout
+        return "shell_long_idle" if self.phase == "end_overdue" and idle_long else "shell_idle"
 
-    def _runs_line(self, seen: ForegroundSnapshot, entered_at: float) -> bool:
+    def _runs_line(self, snapshot: ForegroundSnapshot, entered_at: float) -> bool:
         """Whether a shell that reported no command runs a builtin, or is between two programs."""
-        prompt, reading = self.prompt, seen.report.reading
+        prompt, reading = self.prompt, snapshot.report.reading
         if not (self.command or entered_at > self.shell_reported_at):
             return False
-        if seen.shell_busy and self._left_line_editor and not prompt.editing:
+        if snapshot.shell_busy and self._left_line_editor and not prompt.editing:
             return True
-        if reading and reading.rules_out_prompt and reading.at >= seen.report.asked_at:
+        if reading and reading.rules_out_prompt and reading.at >= snapshot.report.asked_at:
             return bool(self.command or not prompt.editing)
         if prompt.awaited_since == math.inf:
             return False
-        if prompt.editing is False and seen.program == self._editing_shell:
+        if prompt.editing is False and snapshot.program == self._editing_shell:
             return True
         if reading and reading.at > prompt.awaited_since and reading.reader != "unknown":
             return reading.rules_out_prompt
-        return seen.line_mode is not False or reading is not None
+        return snapshot.line_mode is not False or reading is not None
 
     def _move(self, event: ShellEvent, at: float) -> CommandAction:
         phase, action = phases.transition(self.phase, event)
@@ -349,14 +349,14 @@ class ForegroundTracker:
             self.phase, self._phase_since = phase, at
         return action
 
-    def _shell_reported(self, event: ReportEvent, now: float) -> CommandAction:
+    def _on_shell_report(self, event: ReportEvent, now: float) -> CommandAction:
         self.shell_reported_at = now
         return self._move(phases.RELAYED[event] if self._current and self.is_relay else event, now)
 
-    def _back_at_prompt(
+    def _return_to_prompt(
         self, event: ReportEvent, exit_code: int | None, now: float
     ) -> EndedCommand | None:
-        self._shell_reported(event, now)
+        self._on_shell_report(event, now)
         if not self.nested:
             self._current = None
             return self._end(now, exit_code)

@@ -112,9 +112,7 @@ def _read_run_command(
         own = line._replace(listing=listing, only_one=True)
     if network.startswith("container:"):
         return line._replace(container=network.partition(":")[2], own=own)
-    chosen_by_engine = any(
-        not _PUBLISH.fullmatch(mapping) or not _parse_publish(mapping) for mapping in mappings
-    )
+    chosen_by_engine = not all(map(_parse_publish, mappings))
     if not (chosen_by_engine or flags & {"-P", "--publish-all", "--service-ports", "--pod"}):
         return line._replace(own=own)
     return own

@@ -58,15 +58,12 @@ def as_client(process: Process, among: Iterable[Process], executable: str = "") 
         names += [
             n for n in map(command_name, process.argv[1:2]) if belongs_to(n, "scripted_clients")
         ]
-    client = next((Client(name, kind, process) for name in names if (kind := _kind_of(name))), None)
     parents = (name_of(each) for each in among if each.pid == process.parent)
-    return None if client and any(belongs_to(name, "ssh_users") for name in parents) else client
-
-
-def _kind_of(command: str) -> ClientKind | None:
-    if belongs_to(command, "remote_clients"):
-        return "remote"
-    return "container" if belongs_to(command, "container_clients") else None
+    for name in names:
+        if (remote := belongs_to(name, "remote_clients")) or belongs_to(name, "container_clients"):
+            is_tool = any(belongs_to(parent, "ssh_users") for parent in parents)
+            return None if is_tool else Client(name, "remote" if remote else "container", process)
+    return None
 
 
 def dev_server_ports(listeners: Iterable[Listener], program: str | None) -> tuple[int, ...]:
@@ -87,7 +84,7 @@ class ShellSyntax(NamedTuple):
     stdin_option: bool = True
 
 
-class ShellWork(NamedTuple):
+class ShellInvocation(NamedTuple):
     """What a shell's arguments tell it to run. With neither field, it reads its input."""
 
     command: str | None = None
@@ -98,8 +95,10 @@ class ShellWork(NamedTuple):
         return self.command is None and not self.script
 
 
-def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ()) -> ShellWork:
-    """Read what a shell's arguments run. `also`: more options with a value, from a user's rule."""
+def shell_work(
+    shell: str, arguments: Sequence[str], extra_options: Collection[str] = ()
+) -> ShellInvocation:
+    """Read what a shell's arguments run. `extra_options` take a value, by a user's rule."""
     shells = _load_families()["shells"]
     syntax = ShellSyntax(**shells.get(shell, shells["sh"]))
     words, flags = list(arguments), ""
@@ -109,8 +108,8 @@ def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ())
         if word in ("-", "--"):
             break
         if name in _COMMAND_OPTIONS:
-            return ShellWork(value if equals else "".join(words[:1]))
-        if word in syntax.value_options or word in also:
+            return ShellInvocation(value if equals else "".join(words[:1]))
+        if word in syntax.value_options or word in extra_options:
             del words[:1]
             continue
         if word.startswith("--"):
@@ -118,7 +117,7 @@ def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ())
         for index, letter in enumerate(word[1:], 2):
             attached = word[index:] if syntax.attached_values else ""
             if letter == "c" and syntax.attached_command and attached:
-                return ShellWork(attached)
+                return ShellInvocation(attached)
             if letter not in syntax.value_letters:
                 flags += letter
             elif attached:
@@ -126,6 +125,6 @@ def shell_work(shell: str, arguments: Sequence[str], also: Collection[str] = ())
             else:
                 del words[:1]
     if "c" in flags:
-        return ShellWork("".join(words[:1]))
+        return ShellInvocation("".join(words[:1]))
     operands_are_parameters = "s" in flags and syntax.stdin_option
-    return ShellWork(script=() if operands_are_parameters else tuple(words))
+    return ShellInvocation(script=() if operands_are_parameters else tuple(words))

@@ -49,7 +49,8 @@ def is_harmless(line: str) -> bool:
 
 def redact(line: str) -> str:
     """The line with each command cut short, at its first word that is not known to be harmless."""
-    redacted, rest = "", line.strip()
+    redacted = ""
+    rest = line.strip()
     while rest and (found := _NEXT_COMMAND.match(rest)):
         variables, command, separator = found.groups("")
         rest, words = rest[found.end() :], command.split()
@@ -59,6 +60,7 @@ def redact(line: str) -> str:
         if variables:
             redacted += variables if is_harmless(f"{variables}true") else "… "
         if rest and not separator:  # the last word may go on in what could not be read
-            return redacted + " ".join([*kept[: len(words) - (command[-1:] != " ")], "…"])
+            whole = words if command.endswith(" ") else words[:-1]
+            return redacted + " ".join([*kept[: len(whole)], "…"])
         redacted += " ".join(kept if kept == words else [*kept, "…"]) + separator
     return redacted

@@ -23,7 +23,7 @@ UNNAMED_PROGRAM = "A program"
 MAX_NAME = 60
 MAX_PROCESSES = 256  # looked at in one pane; parents come first
 MAX_NESTING = 12  # wrappers around one command
-MAX_OPERAND_REACH = 8  # arguments searched for an agent's `not_with` words
+MAX_NOT_WITH_ARGUMENTS = 8  # arguments searched for an agent's `not_with` words
 
 _VERSION = regex(r"(?<=[a-z])-?[0-9][0-9.]*$|\.(?:basic|tiny|nox|gtk3?)$")
 _PACKAGE_VERSION = regex(r"(?<=.)@[^/]*$")
@@ -45,13 +45,17 @@ class Program(Struct, frozen=True):
     icon: str
     agent: str | None = None
     pid: int | None = None
-    listed: bool = True  # the table knows it, and does not call it minor
+    listed: bool = True  # the table has an entry that is not `minor`
     interactive: bool = False  # quiet means idle
     pager: bool = False
-    hosts_shell: bool = False  # what it shows may come from a shell somewhere else
+    hosts_shell: bool = False  # its output may come from a shell somewhere else
     never_reads: bool = False
     line_editor: bool = False  # a shell that leaves line mode at its prompt
     launcher: bool = False  # a wrapper or a shell: its child, if it has one, is the program
+
+    @property
+    def has_prompt(self) -> bool:
+        return self.interactive or self.kind == "shell"
 
 
 class ProgramNamer:
@@ -82,15 +86,13 @@ class ProgramNamer:
         if agent := next((p for p in programs if p.agent and not p.launcher), None):
             return agent
         pids = {process.pid for process, _ in named}
-        level = [program for process, program in named if process.parent not in pids]
-        leader = _main_of(level or programs)
+        roots = [program for process, program in named if process.parent not in pids]
+        leader = _main_program(roots or programs)
         for _ in range(MAX_NESTING):
             if not (leader and leader.launcher):
                 break
-            child = _main_of(
-                [program for process, program in named if process.parent == leader.pid]
-            )
-            if not child:
+            children = [program for process, program in named if process.parent == leader.pid]
+            if not (child := _main_program(children)):
                 break
             leader = child
         if leader is None or leader.interactive or leader.kind in ("server", "build"):
@@ -104,7 +106,7 @@ class ProgramNamer:
         commands = [words for words in commands if words[0] not in _PREAMBLE] or commands
         main = [words for words in commands if words[0] not in _BUILTINS] or commands
         programs = [self._from_words(words, depth) for words in main[:4]]
-        return _main_of([program for program in programs if program])
+        return _main_program([program for program in programs if program])
 
     def from_title(self, title: str) -> Program | None:
         for agent in self._agent_rules:
@@ -142,7 +144,7 @@ class ProgramNamer:
             return None
         command, arguments = command_name(words[0]), words[1:]
         agent = self._find_agent(words[0])
-        if agent and not set(arguments[:MAX_OPERAND_REACH]) & set(agent.not_with):
+        if agent and not set(arguments[:MAX_NOT_WITH_ARGUMENTS]) & set(agent.not_with):
             return self._from_agent_rule(agent)
         if arguments and (wrapper := self._wrappers.get(f"{command} {arguments[0]}")):
             return self._from_wrapper(wrapper, command, arguments[1:], depth)
@@ -159,7 +161,9 @@ class ProgramNamer:
             return self._from_shell(rule, command, arguments, depth)
         if rule.interpreter:
             return self._from_script(rule, arguments, depth)
-        return self._from_rule(rule, " ".join([rule.name or command, *_name_args(rule, arguments)]))
+        return self._from_rule(
+            rule, " ".join([rule.name or command, *_arguments_in_name(rule, arguments)])
+        )
 
     def _find_agent(self, path: str) -> AgentRule | None:
         by_path = (rule for rule in self._agent_rules if matches(rule.path, path))
@@ -194,7 +198,7 @@ class ProgramNamer:
         name = rule.name or rule.key
         operands = skip_options(arguments, rule.value_options)
         options = arguments[: len(arguments) - len(operands)]
-        if "-i" in options:  # it stays at its prompt once the script has run
+        if "-i" in options:  # the interpreter stays at its prompt once the script has run
             return replace(self._from_rule(rule, name), interactive=True)
         if any(_INLINE_CODE.fullmatch(option) for option in options):
             return self._from_rule(rule, name)
@@ -234,13 +238,13 @@ class ProgramNamer:
         return Program(name, "other", self._icons["other"], listed=False) if name else None
 
 
-def _main_of(programs: Sequence[Program]) -> Program | None:
+def _main_program(programs: Sequence[Program]) -> Program | None:
     """The program that names a pipeline: the first that the table knows."""
     known = (p for p in programs if p.listed and not p.pager and p.kind != "shell")
     return next(known, programs[0] if programs else None)
 
 
-def _name_args(rule: ProgramRule, arguments: list[str]) -> list[str]:
+def _arguments_in_name(rule: ProgramRule, arguments: list[str]) -> list[str]:
     """The arguments that belong in the name: a target, or a subcommand."""
     operands = skip_options(arguments, rule.value_options)
     if rule.kind == "remote":

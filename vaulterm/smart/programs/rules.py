@@ -12,7 +12,7 @@ from vaulterm.base.text import clean
 
 Pattern: TypeAlias = re.Pattern[str] | None
 Words: TypeAlias = tuple[Annotated[str, msgspec.Meta(min_length=1)], ...]
-Kind: TypeAlias = Literal[
+ProgramKind: TypeAlias = Literal[
     "agent",
     "editor",
     "server",
@@ -25,7 +25,7 @@ Kind: TypeAlias = Literal[
     "other",
 ]
 
-KINDS = get_args(Kind)
+KINDS = get_args(ProgramKind)
 
 
 class ProgramRule(msgspec.Struct, frozen=True):
@@ -34,7 +34,7 @@ class ProgramRule(msgspec.Struct, frozen=True):
     key: str
     name: str = ""
     commands: Words = ()
-    kind: Kind = "other"
+    kind: ProgramKind = "other"
     icon: str = ""
     interactive: bool = False
     pager: bool = False
@@ -113,7 +113,7 @@ class AgentRule(msgspec.Struct, frozen=True):
 
 Rule = TypeVar("Rule", ProgramRule, WrapperRule, PromptRule, AgentRule)
 
-_WANTED: dict[object, str] = {
+_TYPE_DESCRIPTIONS: dict[object, str] = {
     bool: "true or false",
     int: "a whole number",
     str: "text",
@@ -142,7 +142,7 @@ def _read_value(name: str, value: object, kind: Any, built_in: bool) -> object:
         if kind == Pattern:
             return (regex(read) if built_in else re.compile(read)) if read else None
     except msgspec.ValidationError:
-        wanted = _WANTED.get(written) or f"one of {', '.join(get_args(kind))}"
+        wanted = _TYPE_DESCRIPTIONS.get(written) or f"one of {', '.join(get_args(kind))}"
         raise ValueError(f"{name} must be {wanted}") from None
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{name} is not a regular expression: {error}") from None

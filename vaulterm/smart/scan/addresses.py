@@ -54,17 +54,17 @@ class AddressFinder:
         self.columns = 0
         self.unfinished: Address | None = None  # the output so far stops inside this address
         self._tail = b""
-        self._examined = 0  # candidates that begin before this offset in the tail are done with
+        self._scanned_to = 0  # candidates that begin before this offset in the tail are done with
         self._previous = b""
         self._previous_at = 0.0
 
     def feed(self, text: bytes, now: float) -> list[PrintedAddress]:
         """The addresses that `text` completes, oldest first."""
         data = self._tail + text
-        resume = max(self._examined, len(data) - 256)  # a host's name may be cut short
+        resume = max(self._scanned_to, len(data) - 256)  # a host's name may be cut short
         self.unfinished = None
-        sightings: list[PrintedAddress] = []
-        if _SLASH in data and (first := data.find(b"://", self._examined)) >= 0:
+        found: list[PrintedAddress] = []
+        if _SLASH in data and (first := data.find(b"://", self._scanned_to)) >= 0:
             # A program that prints a sign-in then waits, so one can only be near the end.
             end = max(first, len(data) - 2 * MAX_ADDRESS)
             starts = {
@@ -73,11 +73,11 @@ class AddressFinder:
                 *_first_and_last(_ANY, data, end, MAX_OTHERS),
             }
             if starts:
-                sightings, resume = self._examine(data, sorted(starts), resume, now)
+                found, resume = self._read_addresses(data, sorted(starts), resume, now)
         keep = max(0, resume - _LINE_LOOKBACK)
-        self._tail, self._examined = data[keep:], resume - keep
+        self._tail, self._scanned_to = data[keep:], resume - keep
         self._previous, self._previous_at = text, now
-        return sightings
+        return found
 
     def link(self, target: str, now: float) -> PrintedAddress | None:
         """The target of an OSC 8 link that begins where the text so far ends."""
@@ -88,25 +88,25 @@ class AddressFinder:
 
     def reset(self) -> None:
         """Forget the text so far, so that what comes next does not continue an address."""
-        self._tail, self._examined, self.unfinished = b"", 0, None
+        self._tail, self._scanned_to, self.unfinished = b"", 0, None
 
-    def _examine(
+    def _read_addresses(
         self, data: bytes, starts: list[int], resume: int, now: float
     ) -> tuple[list[PrintedAddress], int]:
         moved = self._cursor_moved_back(data, starts[-1], now)
-        sightings: list[PrintedAddress] = []
+        found: list[PrintedAddress] = []
         for colon in starts:
             start = colon - (5 if data[colon - 1] == ord("s") else 4)
             line = data[max(0, start - _LINE_LOOKBACK) : start].rpartition(b"\n")[2]
             word, ended = self._read_word(data[start : start + MAX_ADDRESS], line)
             if not ended and len(data) - start < MAX_ADDRESS:
                 self.unfinished = parse_address(word)
-                return sightings, colon
+                return found, colon
             resume = max(resume, colon + 1)
             if ended and (address := parse_address(word)):
                 in_request = bool(_REQUEST.search(_STYLE.sub(b"", line)))
-                sightings.append(PrintedAddress(address, moved or b"\r" in line, in_request))
-        return sightings, resume
+                found.append(PrintedAddress(address, moved or b"\r" in line, in_request))
+        return found, resume
 
     def _read_word(self, window: bytes, line: bytes) -> tuple[str, bool]:
         """The word that `window` begins with, and whether its end has been seen."""

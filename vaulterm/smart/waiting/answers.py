@@ -51,7 +51,7 @@ def default_choice(line: str, choices: Sequence[Choice]) -> int:
     keys = [choice.keys.decode(errors="replace").removesuffix("\r").lower() for choice in choices]
     offered = {word.lower() for word in words} <= set(keys)  # not a path
     capitals = [word for word in words if offered and word[0].isupper()]
-    named = [*_NAMED_DEFAULT.findall(line), *capitals * (len(capitals) == 1)]
+    named = _NAMED_DEFAULT.findall(line) + (capitals if len(capitals) == 1 else [])
     wanted = ("", *map(str.lower, named), "n", "no")
     return next((keys.index(each) for each in wanted if each in keys), 0)
 

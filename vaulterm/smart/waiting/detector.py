@@ -31,10 +31,10 @@ FIRST_EXAMINATION_SECONDS = 0.3  # a likely question this old has the probe exam
 LAST_EXAMINATION_SECONDS = 1.2  # the same once several examinations have found no question
 KEY_LAG_SECONDS = 1.0  # a key may take this long to reach the program
 OWN_EDITOR_SECONDS = 2.5  # an editor that opens this soon after Enter is what the user asked for
-NO_WORDS = "Waiting for input"
+UNWORDED_QUESTION = "Waiting for input"
 
-_PLAIN = (PromptForm.TEXT, PromptForm.HINT)
-_UNREMARKABLE = (*_PLAIN, PromptForm.REPL)
+_PLAIN_FORMS = (PromptForm.TEXT, PromptForm.HINT)
+_NON_QUESTION_FORMS = (*_PLAIN_FORMS, PromptForm.REPL)
 _FINAL_FORMS = (PromptForm.REPL, PromptForm.DEBUGGER, PromptForm.OPTIONS)  # no menu is sought
 _AFTER_SHELL_PROMPT = regex(rf"{PROMPT_SIGN} ")
 _DIGITS = regex(r"[0-9]+")
@@ -49,7 +49,7 @@ def _join_wrapped_rows(screen: ScreenSeen) -> ScreenSeen:
         start = lines[index] + " " * blanks
         lines[index : index + 2] = [start + "".join(lines[index + 1 : index + 2])]
         column += text_width(start) if index + 1 == row else 0
-        row -= index < row
+        row -= 1 if index < row else 0
     return ScreenSeen(tuple(lines), row, column, False, screen.cursor_hidden)
 
 
@@ -80,11 +80,11 @@ class PromptDetector:
         self._screen: ScreenSeen | None = None
         self._shape: PromptShape | None = None
         self._since = 0.0
-        self._first_text: str | None = None  # the shape's, before a countdown in it ran on
-        self._repl_prompt = ""  # the last one seen: whatever follows it was typed
+        self._first_text: str | None = None  # the shape's text before its countdown ran on
+        self._repl_prompt = ""  # the last REPL prompt: text behind it was typed
         self._seen_by_user = False  # the user saw this shape come, or typed it
         self._in_read = False  # a read of a line was under way, and no key has come since
-        self._prints_while_reading = False  # so it is at work beside that read
+        self._prints_while_reading = False  # so the program is at work despite that read
 
     @property
     def shows_repl_prompt(self) -> bool:
@@ -101,13 +101,14 @@ class PromptDetector:
         blank = screen and not (screen.cursor_column or screen.alternate)
         return bool(blank) and now >= self._since + QUIET_SECONDS
 
-    def screen_seen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
+    def on_screen(self, screen: ScreenSeen, drawn_at: float, *, echo: bool = False) -> None:
         """Take a new screen. `echo` means that it changed in answer to a key."""
         if screen == self._screen:
             return
-        old, shape, self._screen = self._shape, shape_of(screen, self._rules), screen
+        old, shape = self._shape, shape_of(screen, self._rules)
+        self._screen = screen
         self._prints_while_reading |= bool(
-            self._in_read and old and old.form in _PLAIN and drawn_at > self._since
+            self._in_read and old and old.form in _PLAIN_FORMS and drawn_at > self._since
         )
         if old and (self.question or old.form in CLEAR_FORMS) and counts_down(old, shape):
             self._shape, self._first_text = shape, self._first_text or old.text
@@ -124,14 +125,14 @@ class PromptDetector:
             shape = PromptShape(PromptForm.REPL, self._repl_prompt) if shape.typed else shape
         if shape != old:
             self._shape, self._since, self._seen_by_user = shape, drawn_at, echo
-            self.question = None
-            self.wants_evidence, self._first_text = False, None
+            self.question = self._first_text = None
+            self.wants_evidence = False
 
     def forget(self) -> None:
         self.question = self._shape = self._screen = None
         self.wants_evidence = False
 
-    def program_left(self) -> None:
+    def on_program_left(self) -> None:
         self._repl_prompt, self._failed_probes = "", 0
         self._in_read = self._prints_while_reading = False
 
@@ -185,12 +186,12 @@ class PromptDetector:
         reading, choices, typed = facts.reading, shape.choices, shape.typed
         if shape.form not in (PromptForm.MENU, PromptForm.BUTTONS):
             choices = tuple(_with_enter(each, facts) for each in choices)
-        elif reading.in_line_mode:  # it only looks like a menu: no arrow key would reach it
+        elif reading.in_line_mode:  # no arrow key would reach a menu in line mode
             choices, typed = (), True
         echo_off = reading.mode == HIDDEN_LINE
         return Question(
             name,
-            shape.text or NO_WORDS,
+            shape.text or UNWORDED_QUESTION,
             shape.context,
             choices,
             secret=shape.password or (echo_off and not choices),
@@ -205,14 +206,15 @@ class PromptDetector:
     def _schedule_examination(self, facts: TerminalFacts, now: float) -> None:
         shape, reading = self._shape, facts.reading
         if reading.at <= self._since:
-            wait = FIRST_EXAMINATION_SECONDS * max(1, self._failed_probes - self.wants_evidence)
+            failed = self._failed_probes - 1 if self.wants_evidence else self._failed_probes
+            wait = FIRST_EXAMINATION_SECONDS * max(1, failed)
             self._examine_at = self._since + min(wait, LAST_EXAMINATION_SECONDS)
-        else:  # it may have been on its way to the read, or the look was only a quick one
+        else:  # the program may not have reached its read, or the examination was partial
             unsure = reading.at_work or (reading.reader == "none" and reading.mode is None)
             early = unsure and reading.at < self._since + LAST_EXAMINATION_SECONDS
             self._examine_at = reading.at + FIRST_EXAMINATION_SECONDS if early else math.inf
         settled = facts.unexamined or self._seen_by_user or self.question
-        if not shape or shape.form in _UNREMARKABLE or settled or now < self._examine_at:
+        if not shape or shape.form in _NON_QUESTION_FORMS or settled or now < self._examine_at:
             self.wants_evidence = False
         elif not self.wants_evidence:
             self.wants_evidence = True
@@ -243,9 +245,9 @@ class EditorDetector:
     def __init__(self, namer: ProgramNamer) -> None:
         self.question: Question | None = None
         self._namer = namer
-        self._before: Program | None = None
+        self._previous: Program | None = None
 
-    def program_seen(
+    def on_program(
         self,
         program: Program | None,
         processes: Sequence[Process],
@@ -253,14 +255,14 @@ class EditorDetector:
         entered_at: float,
         now: float,
     ) -> None:
-        before, self._before = self._before, program
+        before, self._previous = self._previous, program
         if not (program and program.kind == "editor"):
             self.question = None
         elif not looking and not (before and before.kind == "editor"):
-            own = next((i for i, each in enumerate(processes) if each.pid == program.pid), 0)
-            openers = self._namer.from_processes(processes[:own]), before
+            index = next((i for i, each in enumerate(processes) if each.pid == program.pid), 0)
+            openers = self._namer.from_processes(processes[:index]), before
             for opener in openers if now > entered_at + OWN_EDITOR_SECONDS else openers[:1]:
-                if opener and not opener.interactive and opener.kind != "shell":
+                if opener and not opener.has_prompt:
                     text = f"{program.name} has opened, after {opener.name}"
                     text = text if opener is before else f"{opener.name} has opened {program.name}"
                     self.question = Question(program.name, text, since=now, takes_reply=False)

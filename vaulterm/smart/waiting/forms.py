@@ -36,7 +36,7 @@ def form_shape(screen: ScreenSeen) -> PromptShape | None:
     return (
         _button_box(screen)
         or _pointed_list(rows, screen)
-        or _library_form(rows, screen)
+        or _prompt_library_form(rows, screen)
         or _fuzzy_finder(rows, screen)
     )
 
@@ -76,19 +76,19 @@ def _button_box(screen: ScreenSeen) -> PromptShape | None:
         for i, each in enumerate(buttons)
     ]
     edges = [i for i in range(at) if re.search("[┌╭╔]|lq", screen.lines[i][:MAX_PROMPT])]
-    words = [i for i in range(edges[0] + 1 if edges else 0, at) if rows[i].strip(" _*")]
-    listed = _rows_around(rows, screen.cursor_row, at) if screen.cursor_row in words else []
-    if len(listed) > 1 and listed[0] > words[0]:
+    text_rows = [i for i in range(edges[0] + 1 if edges else 0, at) if rows[i].strip(" _*")]
+    listed = _aligned_rows(rows, screen.cursor_row, at) if screen.cursor_row in text_rows else []
+    if len(listed) > 1 and listed[0] > text_rows[0]:
         items = read_items([row.rstrip(" ↑↓▒#") for row in rows[: listed[-1] + 1]], listed[0])
         if screen.cursor_row in items:
             choices[:0] = _menu_choices(list(items.values()), screen.cursor_row, screen)
     else:
         listed = [] if on_button else [screen.cursor_row]
-    said = [" ".join(rows[i].split()) for i in words if i not in listed]
-    text = next((row for row in reversed(said) if row.endswith(("?", ":"))), "".join(said[:1]))
-    typed = listed == [screen.cursor_row] and screen.cursor_row > min(words, default=at)
+    texts = [" ".join(rows[i].split()) for i in text_rows if i not in listed]
+    text = next((row for row in reversed(texts) if row.endswith(("?", ":"))), "".join(texts[:1]))
+    typed = listed == [screen.cursor_row] and screen.cursor_row > min(text_rows, default=at)
     return PromptShape(
-        PromptForm.BUTTONS, clean(text), context_of(said), tuple(choices), typed=typed
+        PromptForm.BUTTONS, clean(text), context_of(texts), tuple(choices), typed=typed
     )
 
 
@@ -96,7 +96,7 @@ def _only_buttons(row: str) -> bool:
     return bool(row.strip()) and not _BUTTON.sub("", row).strip()
 
 
-def _rows_around(rows: Sequence[str], row: int, end: int) -> list[int]:
+def _aligned_rows(rows: Sequence[str], row: int, end: int) -> list[int]:
     def indent(index: int) -> int:
         return len(rows[index]) - len(rows[index].lstrip()) if rows[index].strip() else -1
 
@@ -133,8 +133,8 @@ def _pointed_list(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
         choices = _menu_choices(found, pointed.row, screen)
         if choices[0].ticked is not None:
             choices.append(Choice("Submit", b"\r"))
-        inline = titles or above[-1:] if titles or not screen.alternate else above[:1]
-        title = "".join(inline[-1:])
+        untitled = above[:1] if screen.alternate else above[-1:]
+        title = "".join(titles[-1:] or untitled)
         text = _question_text(title) if title and not is_command_row(title) else "Choose one"
         return PromptShape(PromptForm.MENU, text, context_of(above), tuple(choices), typed=False)
     return None
@@ -151,13 +151,13 @@ def _is_wrapped_label(
     return len(rows[row - 1]) >= _BROKEN_LENGTH and not (heading or KEY_HINT.search(rows[row]))
 
 
-def _library_form(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None:
+def _prompt_library_form(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None:
     """Read a prompt library's question: it begins with `?` or `◆`, or has a hint for Enter."""
     filled = [i for i in range(max(0, len(rows) - _FORM_ROWS), len(rows)) if rows[i]]
     if not filled:
         return None
     ended = "".join(screen.lines[len(rows) : len(rows) + 2]).strip().startswith("└")
-    if _SPINNER.match(rows[filled[-1]]):  # what stands above it has been answered
+    if _SPINNER.match(rows[filled[-1]]):  # a question above a spinner has been answered
         return None
     first = filled[0] if ended else filled[-2:][0]
     if not (ended or screen.cursor_hidden):

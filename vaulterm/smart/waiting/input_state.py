@@ -37,7 +37,7 @@ class _WaitingForms(NamedTuple):
 
     behind: Set[PromptForm] = frozenset()  # at the end of the prompt's line
     below: Set[PromptForm] = frozenset()  # on a new line
-    full_screen: Set[PromptForm] = frozenset()  # stricter, since it may rest behind any text
+    full_screen: Set[PromptForm] = frozenset()  # stricter: a cursor may rest behind any text
 
 
 CLEAR_FORMS = {
@@ -69,9 +69,6 @@ _WAITING_FORMS = {
     InputState.RAW_WITHOUT_READER: _WaitingForms(
         {PromptForm.BUTTONS}, full_screen={PromptForm.BUTTONS}
     ),
-    InputState.EDITS: _WaitingForms(),
-    InputState.RESTS: _WaitingForms(),
-    InputState.NO_READER: _WaitingForms(),
 }
 
 
@@ -105,7 +102,7 @@ def input_state_of(facts: TerminalFacts) -> InputState:
         return InputState.RESTS
     if facts.at_prompt or (program and program.kind == "shell"):
         if reading.mode == ECHOED_KEYS and reader != "unknown":
-            # This is its `read` of one key, since a line editor does its own echoing.
+            # This is the shell's `read` of one key, since a line editor does its own echoing.
             return InputState.READS_KEYS if reader == "blocked" else InputState.LISTENS
         if not line_mode:
             return InputState.AT_PROMPT if facts.at_prompt else InputState.IN_REPL
@@ -117,7 +114,7 @@ def input_state_of(facts: TerminalFacts) -> InputState:
         return InputState.NO_READER
     if reader == "unknown" or (relayed and not line_mode) or (program and program.hosts_shell):
         return InputState.UNEXAMINABLE
-    if (program and program.interactive) or (leaf and not line_mode and _has_prompt(leaf)):
+    if (program and program.interactive) or (leaf and not line_mode and leaf.has_prompt):
         return InputState.IN_REPL
     if program and program.kind == "server" and not reading.alone:
         return InputState.LISTENS if reader == "blocked" else InputState.SERVES
@@ -126,14 +123,11 @@ def input_state_of(facts: TerminalFacts) -> InputState:
     return InputState.LISTENS
 
 
-def _has_prompt(program: Program) -> bool:
-    return program.interactive or program.kind == "shell"
-
-
 def is_waiting(
     shape: PromptShape, state: InputState, facts: TerminalFacts, full_screen: bool
 ) -> bool:
-    reading, program, forms = facts.reading, facts.program, _WAITING_FORMS[state]
+    reading, program = facts.reading, facts.program
+    forms = _WAITING_FORMS.get(state, _WaitingForms())
     unhidden = shape.below or reading.mode == ECHOED_LINE
     if state is InputState.UNEXAMINABLE and shape.password and unhidden:
         return False  # a real password prompt would have turned echo off

@@ -39,7 +39,7 @@ _BANNER = regex(
     r"(?i)[0-9]\.[0-9]|[$#%>❯] |^\S+: |\b(?:help|quit|exit|copyright|warranty|welcome|version|shell"
     r"|console|repl|interactive|connect\w+|commands?)\b"
 )
-_SENTENCE_WITH_SIGN = regex(r"[A-Z][a-z]+(?: [A-Za-z]+)+ [$#%]")  # it only ends like a prompt
+_SENTENCE_WITH_SIGN = regex(r"[A-Z][a-z]+(?: [A-Za-z]+)+ [$#%]")  # no prompt, despite its end
 _ANY_KEY = regex(
     r"(?i)\b(?:press|hit) (?:any key|\W?(?:enter|return)\W?)(?: key)?"
     r"(?:[ .…:]*$| to (?:continue|proceed|begin|confirm|accept|keep|install|open)| when )"

@@ -24,8 +24,8 @@ class PromptForm(Enum):
     HINT = auto()  # `Press q to stop`, as a program at work would say
     OPEN = auto()  # words, a space, and the cursor
     FIELD = auto()  # `Name: `, which `Linking: ` resembles
-    QUESTION = auto()  # it ends in a question mark, or tells the user to type something
-    OPTIONS = auto()  # it spells out its answers: `[Y/n]`, `Press any key`
+    QUESTION = auto()  # ends in a question mark, or tells the user to type something
+    OPTIONS = auto()  # spells out its answers: `[Y/n]`, `Press any key`
     MENU = auto()  # a list with a pointer, or a form with a hint at its keys
     BUTTONS = auto()
     REPL = auto()  # a shell's, an interpreter's or a pager's prompt
@@ -39,9 +39,9 @@ class PromptShape(NamedTuple):
     choices: tuple[Choice, ...] = ()  # those of a typed line lack their Enter
     below: bool = False  # the cursor has gone on to a new line
     password: bool = False
-    typed: bool = True  # it is answered by typing, and not by moving a pointer
-    last: bool = False  # the cursor is behind it, and nothing stands below
-    progress: bool = False  # its words could as well name a step: `Linking: `
+    typed: bool = True  # answered by typing, and not by moving a pointer
+    last: bool = False  # the cursor is behind the prompt, with no text below
+    progress: bool = False  # the words could as well name a step: `Linking: `
 
 
 def context_of(rows: Iterable[str]) -> tuple[str, ...]:
