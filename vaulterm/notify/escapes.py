@@ -6,13 +6,13 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
-OscProtocol: TypeAlias = Literal["OSC 9", "OSC 99", "OSC 777"]
+OscType: TypeAlias = Literal["OSC 9", "OSC 99", "OSC 777"]
 OuterMultiplexer: TypeAlias = Literal["tmux", "screen"]
 
 SCREEN_CHUNK = 200  # screen drops a longer string: 256 bytes in old versions, 768 in new ones
 
 _PLAIN_PUNCTUATION = str.maketrans("–—‘’“”", "--''\"\"")
-_BY_NAME: dict[str, OscProtocol] = {
+_BY_NAME: dict[str, OscType] = {
     "iterm": "OSC 9",
     "kitty": "OSC 99",
     "ghostty": "OSC 777",
@@ -21,7 +21,7 @@ _BY_NAME: dict[str, OscProtocol] = {
     "foot": "OSC 777",
 }
 # tmux and screen replace TERM_PROGRAM and TERM, and leave these.
-_BY_VARIABLE: dict[str, OscProtocol] = {
+_BY_VARIABLE: dict[str, OscType] = {
     "ITERM_SESSION_ID": "OSC 9",
     "GHOSTTY_RESOURCES_DIR": "OSC 777",
     "WEZTERM_PANE": "OSC 777",
@@ -35,7 +35,7 @@ def find_multiplexer(environ: Mapping[str, str]) -> OuterMultiplexer | None:
     return "tmux" if environ.get("TMUX") or term.startswith("tmux") else None
 
 
-def find_protocol(environ: Mapping[str, str]) -> OscProtocol | None:
+def find_protocol(environ: Mapping[str, str]) -> OscType | None:
     for variable in ("TERM_PROGRAM", "TERM"):
         for name, protocol in _BY_NAME.items():
             if re.search(rf"\b{name}", environ.get(variable, "").lower()):
@@ -48,11 +48,7 @@ def find_protocol(environ: Mapping[str, str]) -> OscProtocol | None:
 
 
 def encode(
-    protocol: OscProtocol,
-    multiplexer: OuterMultiplexer | None,
-    identifier: str,
-    title: str,
-    body: str,
+    protocol: OscType, multiplexer: OuterMultiplexer | None, identifier: str, title: str, body: str
 ) -> bytes:
     """The escape sequences of a notification. The title and the body must be clean already."""
     if multiplexer == "screen" and protocol != "OSC 99":

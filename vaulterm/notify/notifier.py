@@ -105,10 +105,10 @@ class NotificationTarget(NamedTuple):
         last_resort = "bell" if self.write else "none"
         return self.protocol(setting) or ("desktop" if self.has_desktop(setting) else last_resort)
 
-    def protocol(self, setting: str) -> escapes.OscProtocol | None:
+    def protocol(self, setting: str) -> escapes.OscType | None:
         if self.write is None or setting not in ("auto", "terminal"):
             return None
-        fallback: escapes.OscProtocol | None = "OSC 777" if setting == "terminal" else None
+        fallback: escapes.OscType | None = "OSC 777" if setting == "terminal" else None
         return escapes.find_protocol(self.variables) or fallback
 
     def has_desktop(self, setting: str) -> bool:

@@ -12,7 +12,7 @@ from tests.support.programs import require
 from tests.support.waiting import until
 from vaulterm.features.inbox import reading
 from vaulterm.features.inbox.answers import AnswerSender
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.workspace.errors import CommandError
 
 
@@ -291,7 +291,7 @@ async def test_it_lists_all_that_the_chip_counts_with_questions_first(inbox, reg
         pane.write(f"{line}\r".encode())
         await until(lambda pane=pane: pane.status.mark, lambda pane=pane: text_of(pane))
     inbox.reading.refresh()
-    entries, attention = inbox.reading.entries, registry.app[AttentionQueue]
+    entries, attention = inbox.reading.entries, registry.app[InboxFeature]
     assert [entry.text for entry in entries] == ["Name:", "Look", "Failed", "Finished"]
     assert {entry.pane for entry in entries} == {news.pane for news in attention.news()}
 

@@ -3,7 +3,7 @@ import pytest
 from tests.support.app import config_file, save_host
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import until
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.smart.events import HookReported
 
 
@@ -23,7 +23,7 @@ async def start(registry, program):
 
 
 async def test_seven_idle_reminders_and_one_question_make_one_waiting_mark(registry, codex):
-    attention, window = registry.app[AttentionQueue], registry.window
+    attention, window = registry.app[InboxFeature], registry.window
     agents = [await start(registry, codex) for _ in range(8)]
     await at_prompt(registry)
     for pane in agents[:7]:

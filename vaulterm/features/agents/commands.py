@@ -8,7 +8,7 @@ from typing import Annotated
 from vaulterm.config.models import Host
 from vaulterm.features.agents.conversations import resumable_agent, resume_conversation
 from vaulterm.features.files.transfers import MachineFiles
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.features.tasks.feature import TasksFeature
 from vaulterm.transport.errors import ConnectError, plain_reason
 from vaulterm.transport.files.disk import Disk, TransferError, display_path
@@ -35,7 +35,7 @@ def is_smart(window: Window) -> bool:
 @command("news.jump", "Jump to Next Pane with News", key="j", when=is_smart, navigates=True)
 async def jump(ctx: Context) -> str | None:
     """Go to what is waiting, then failed, then done, longest wait first. Gives the pane."""
-    pane = ctx.app[AttentionQueue].jump()
+    pane = ctx.app[InboxFeature].jump()
     if pane is None:
         ctx.workspace.tell("Nothing needs you.")
     return pane.id if pane else None

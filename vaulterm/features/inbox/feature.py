@@ -6,7 +6,6 @@ from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.smart.status import URGENCY, Mark
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.pane.pane import Pane
-from vaulterm.workspace.windows.manager import WindowManager
 
 
 class PaneNews(NamedTuple):
@@ -23,20 +22,18 @@ def news_of(pane: Pane) -> PaneNews | None:
     return PaneNews(pane, status.mark, status.marked_at or 0.0) if status.mark else None
 
 
-class AttentionQueue:
+class InboxFeature(Feature):
     """The one queue of news and questions behind the chip, the jump key and the Inbox."""
 
-    def __init__(self, windows: WindowManager) -> None:
-        self._windows = windows
-        self._workspace = windows.workspace
+    def start(self) -> None:
         self._visited: set[str] = set()
 
     def news(self) -> list[PaneNews]:
-        found = [news for pane in self._workspace.panes() if (news := news_of(pane))]
+        found = [news for pane in self.app.workspace.panes() if (news := news_of(pane))]
         return sorted(found, key=lambda news: (URGENCY[news.mark], news.since))
 
     def inbox(self) -> list[InboxEntry]:
-        return list_entries(self._workspace.panes())
+        return list_entries(self.app.workspace.panes())
 
     def jump(self) -> Pane | None:
         """Go to the next pane with news. Open questions come round again after the rest."""
@@ -47,10 +44,5 @@ class AttentionQueue:
         pane = next(iter(fresh or queue), None)
         if pane:
             self._visited.add(pane.id)
-            self._windows.current.go_to(pane)
+            self.app.windows.current.go_to(pane)
         return pane
-
-
-class InboxFeature(Feature):
-    def start(self) -> None:
-        self.app.add(AttentionQueue(self.app.windows))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.ui.chrome.panels import address_hint
 from vaulterm.ui.input.keymap import Action, chord_label
@@ -75,7 +75,7 @@ def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Actio
 
 def _hinted_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
     """Each command's name and label, with those that matter now first."""
-    pane, attention = window.focused, window.app[AttentionQueue]
+    pane, attention = window.focused, window.app[InboxFeature]
     if pane and (label := address_hint(window, pane)):
         yield "address.open", label
     yield "agent.resume", "Resume agent"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, chain
 from typing import NamedTuple
 
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.chrome.labels import TabFacts, TabLabel, fit_labels
 from vaulterm.ui.render.spans import Line, Span, button, fit, joined, justify, width_of
@@ -42,7 +42,7 @@ class TabStrip:
         on_hosts = window.overlays.page and window.overlays.page.title == "Hosts"
         style = "selected strong" if on_hosts else "dim"
         home = button("≡ Hosts" if wide else "≡", window.runner("page.hosts"), style)
-        count = len(window.app[AttentionQueue].news())
+        count = len(window.app[InboxFeature].news())
         label = "1 needs you" if count == 1 else f"{count} need you"
         chip = [button(label, window.runner("news.list"), "on-pink")] if count else []
         plus = button("+", window.runner("tab.new"), "dim")

@@ -6,7 +6,7 @@ from time import monotonic
 
 from vaulterm.base.width import text_width
 from vaulterm.features.agents.commands import NO_AGENT
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.features.paths.commands import open_first
 from vaulterm.features.paths.printed import candidates_at
 from vaulterm.features.ports.addresses.screen_links import link_at
@@ -120,7 +120,7 @@ def _has_words(text: str, words: list[str]) -> bool:
 def news_list(window: TerminalWindow) -> Picker:
     def items() -> list[PickerItem]:
         rows, workspace = [], window.workspace
-        news, room = window.app[AttentionQueue].news(), min(NEWS_COLUMNS, window.screen_area.width)
+        news, room = window.app[InboxFeature].news(), min(NEWS_COLUMNS, window.screen_area.width)
         places = place_labels([place_of(workspace.tabs, each[0]) for each in news], room * 3 // 8)
         width = max(map(text_width, places), default=0)
         for (pane, _, since), place in zip(news, places, strict=True):

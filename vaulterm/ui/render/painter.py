@@ -5,7 +5,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from vaulterm.base.timer import Timer
-from vaulterm.features.inbox.feature import AttentionQueue
+from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.terminal.emulator import Modes
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
@@ -147,7 +147,7 @@ class Painter:
     def _update_title_and_timers(self) -> None:
         workspace = self._window.workspace
         badge = workspace.settings.notifications.title_badge
-        count = len(self._window.app[AttentionQueue].news()) if badge else 0
+        count = len(self._window.app[InboxFeature].news()) if badge else 0
         label = f"{self._window.active.label} – " if self._window.active else ""
         self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
         if self._scene.animated:
