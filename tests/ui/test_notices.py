@@ -74,10 +74,10 @@ async def test_an_offer_loses_no_time_while_it_waits_its_turn(monkeypatch):
     clock[0] += 3600
     notices.set_behind_dialog(False)
     for name in "abcde":
-        assert [each.text for each in notices.shown] == [f"Keep sessions on {name}?"]
+        assert [each.text for each in notices.visible] == [f"Keep sessions on {name}?"]
         clock[0] += 16
         notices.set_window_focused(True)
-    assert not notices.shown
+    assert not notices.visible
 
 
 async def test_an_error_and_a_dialog_never_cover_each_other():

@@ -49,7 +49,7 @@ class Notices:
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self._left: dict[Notice, float] = {}  # seconds until each expires, oldest first
+        self._seconds_left: dict[Notice, float] = {}  # seconds until each expires, oldest first
         self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
@@ -58,28 +58,30 @@ class Notices:
         self._behind_dialog = False
 
     @property
-    def shown(self) -> list[Notice]:
+    def visible(self) -> list[Notice]:
         if self._behind_dialog:
-            return [each for each in self._left if not each.action or each.progress is not None]
-        offer = next(filter(_is_offer, self._left), None)
-        return [each for each in self._left if each is offer or not _is_offer(each)]
+            return [
+                each for each in self._seconds_left if not each.action or each.progress is not None
+            ]
+        offer = next(filter(_is_offer, self._seconds_left), None)
+        return [each for each in self._seconds_left if each is offer or not _is_offer(each)]
 
     @property
     def actionable(self) -> Notice | None:
         """The newest notice with a button, of those that have been drawn."""
-        drawn = (each for each in reversed(self._drawn) if each in self._left)
+        drawn = (each for each in reversed(self._drawn) if each in self._seconds_left)
         return next((each for each in drawn if each.action), None)
 
     def show(self, notice: Notice) -> None:
         self._count_down()
-        for other in list(self._left):
+        for other in list(self._seconds_left):
             if other.text == notice.text and other is not notice:
-                del self._left[other]
-        self._left[notice] = _seconds_shown(notice) if notice.text else 0.0
-        kind = [each for each in self._left if _is_offer(each) == _is_offer(notice)]
+                del self._seconds_left[other]
+        self._seconds_left[notice] = _seconds_shown(notice) if notice.text else 0.0
+        kind = [each for each in self._seconds_left if _is_offer(each) == _is_offer(notice)]
         if len(kind) > (MOST_OFFERS if _is_offer(notice) else MOST_SHOWN):
-            first_to_go = min(kind, key=lambda each: (each is notice, self._left[each]))
-            del self._left[first_to_go]
+            first_to_go = min(kind, key=lambda each: (each is notice, self._seconds_left[each]))
+            del self._seconds_left[first_to_go]
         self._expire_and_redraw()
 
     def set_window_focused(self, focused: bool) -> None:
@@ -93,12 +95,15 @@ class Notices:
             self._expire_and_redraw()
 
     def dismiss(self, notice: Notice) -> None:
-        self._left.pop(notice, None)
+        self._seconds_left.pop(notice, None)
         self._expire_and_redraw()
 
     def dismiss_all(self, tone: str | None = None) -> None:
         """Dismiss all notices, or those of one tone, except progress and offers not yet shown."""
-        for notice in [*self.shown, *(each for each in self._left if not _is_offer(each))]:
+        for notice in [
+            *self.visible,
+            *(each for each in self._seconds_left if not _is_offer(each)),
+        ]:
             if notice.progress is None and tone in (None, notice.tone):
                 self.dismiss(notice)
 
@@ -108,12 +113,12 @@ class Notices:
             action()
 
     def close(self) -> None:
-        self._left.clear()
+        self._seconds_left.clear()
         self._expiry.cancel()
 
     def lines(self, width: int, height: int, keys: Sequence[str] = NO_KEYS) -> list[Line]:
         """Draw the notices, oldest first. `keys` are for accept, accept for all, and decline."""
-        self._drawn, blocks = self.shown, []
+        self._drawn, blocks = self.visible, []
         for notice in self._drawn:
             own_keys = keys if notice is self.actionable else NO_KEYS
             blocks.append(self._notice_lines(notice, min(WIDEST, width) - 3, own_keys))
@@ -121,10 +126,10 @@ class Notices:
         rule = [[Span("─" * widest, "line")]] * (height >= ROWS_FOR_RULES)
         return [line for block in blocks for line in (*rule, *block)][len(rule) :][-height:]
 
-    def brief(self) -> Line:
+    def newest_line(self) -> Line:
         """The newest on one line, for when a dialog leaves no room for more."""
         self._drawn = []
-        notice = self.shown[-1]
+        notice = self.visible[-1]
         done = "" if notice.progress is None else f"{notice.progress:.0%} "
         return [Span("▌ ", TONES[notice.tone]), Span(done + notice.text)]
 
@@ -157,17 +162,19 @@ class Notices:
     def _count_down(self) -> None:
         passed, self._counted_at = monotonic() - self._counted_at, monotonic()
         for notice in self._counting_down:
-            if notice in self._left:
-                self._left[notice] -= passed
+            if notice in self._seconds_left:
+                self._seconds_left[notice] -= passed
 
     def _expire_and_redraw(self) -> None:
         self._count_down()
-        self._left = {notice: left for notice, left in self._left.items() if left > 0}
-        seen = self.shown if self._window_focused and not self._behind_dialog else []
+        self._seconds_left = {
+            notice: left for notice, left in self._seconds_left.items() if left > 0
+        }
+        seen = self.visible if self._window_focused and not self._behind_dialog else []
         self._counting_down = [
-            each for each in self._left if each in seen or not _must_be_seen(each)
+            each for each in self._seconds_left if each in seen or not _must_be_seen(each)
         ]
-        soonest = min((self._left[each] for each in self._counting_down), default=inf)
+        soonest = min((self._seconds_left[each] for each in self._counting_down), default=inf)
         if soonest < inf:
             self._expiry.schedule(soonest)
         self._on_change()

@@ -70,7 +70,8 @@ class Overlays:
                 old.on_close()
         else:
             self.dialogs.append(view)
-        view.close, view.redraw = (lambda: self.close(view)), self._on_change
+        view.close = lambda: self.close(view)
+        view.redraw = self._on_change
         self.application.show(self.views)
         view.refresh()
         view.on_open()

@@ -43,7 +43,7 @@ PROGRESS_STYLES = {"value": "blue", "indeterminate": "blue", "error": "red", "pa
 class Panel(NamedTuple):
     """Lines placed on the screen, with their layer. It is painted without prompt_toolkit."""
 
-    area: Rect
+    rect: Rect
     lines: Sequence[Line]
     layer: Layer
 
@@ -56,8 +56,8 @@ class Panel(NamedTuple):
         return cls(Rect(x, y, width, len(lines)), lines, Layer(x, y, width, tuple(rows)))
 
     def click_at(self, x: int, y: int) -> Callback | None:
-        right = self.area.x
-        for span in self.lines[y - self.area.y]:
+        right = self.rect.x
+        for span in self.lines[y - self.rect.y]:
             right += text_width(span.text)
             if x < right:
                 return span.click

@@ -11,22 +11,16 @@ from vaulterm.base.attach_protocol import RESET_CURSOR_COLOUR
 from vaulterm.base.patterns import regex
 from vaulterm.base.width import iter_graphemes, text_width
 from vaulterm.terminal.emulator import Colours, Cursor, Rgb, Row
-from vaulterm.terminal.rows.cells import (
-    LINK,
-    LINK_END,
-    PLACEHOLDER,
-    RESET,
-    clip,
-    split_row,
-)
+from vaulterm.terminal.rows.cells import LINK, LINK_END, PLACEHOLDER, RESET, clip, split_row
 from vaulterm.terminal.schemes.recolour import TRUE_COLOUR, ColourSupport, Recolouring
-from vaulterm.ui.render.joined_emoji import JOINER, needs_room, with_room
+from vaulterm.ui.render.joined_emoji import JOINER, needs_wide_emoji, widen_emoji
 from vaulterm.workspace.layout.splits import Rect
 
 if TYPE_CHECKING:
     from vaulterm.terminal.images.picture import Placement
 
 BACKDROP = -1
+HIDDEN_CURSOR = Cursor(0, 0, visible=False)
 # Controls, and halves of surrogate pairs, which cannot be encoded.
 _NOT_TEXT = regex(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 _FOREIGN_SEQUENCE = regex(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[]PX^_][^\x07\x1b]*|[ -/]*[0-~])")
@@ -52,8 +46,9 @@ class Segment(NamedTuple):
     layer: int  # an index, or BACKDROP
 
 
-def visible_segments(boxes: Sequence[Rect], columns: int, rows: int) -> list[list[Segment]]:
+def visible_segments(layers: Sequence["Layer"], columns: int, rows: int) -> list[list[Segment]]:
     """For each screen row, left to right, the segments where one layer is on top."""
+    boxes = [layer.rect for layer in layers]
     edges = {0, rows}
     for box in boxes:
         edges.update(min(max(y, 0), rows) for y in (box.y, box.y + box.height))
@@ -141,6 +136,18 @@ class Layer(NamedTuple):
     colours: Colours | None = None  # replaces the default and the 16 named colours
     pictures: Sequence["Placement"] = ()  # lowest first; PictureRenderer shows them
 
+    @property
+    def rect(self) -> Rect:
+        return Rect(self.x, self.y, self.width, len(self.rows))
+
+
+class ViewLayers(NamedTuple):
+    """A window's open page and dialogs, as drawn."""
+
+    page: list[Layer]
+    dialogs: list[Layer]  # bottom first, and then the menu of completions
+    cursor: Cursor | None  # None only while no view is open
+
 
 class _SegmentContent(NamedTuple):
     """All that decides how a segment looks."""
@@ -160,12 +167,14 @@ class Compositor:
         self._recolouring = lru_cache(CACHED_SCHEMES)(partial(Recolouring, depth))
         self._cursor_shape = 0
         self._cursor_colour: Rgb | None = None
-        self._terminal_name, self._widens_emoji = "", False
+        self._terminal_name = ""
+        self._widens_emoji = False
         self.resize(0, 0)
 
     def set_terminal_name(self, name: str) -> None:
         if name != self._terminal_name:
-            self._terminal_name, self._widens_emoji = name, needs_room(name)
+            self._terminal_name = name
+            self._widens_emoji = needs_wide_emoji(name)
             if self._widens_emoji:
                 self.invalidate()
 
@@ -186,10 +195,10 @@ class Compositor:
         """
         # Copied, because a caller may change its list of rows in place.
         layers = [
-            each
-            if type(each.rows) is tuple and not each.pictures
-            else each._replace(rows=tuple(each.rows), pictures=())
-            for each in layers
+            layer
+            if type(layer.rows) is tuple and not layer.pictures
+            else layer._replace(rows=tuple(layer.rows), pictures=())
+            for layer in layers
         ]
         damage = self._changed_rows(layers)
         if damage is None:
@@ -208,7 +217,7 @@ class Compositor:
 
     def _finish_frame(self, painted: str, cursor: Cursor) -> bytes:
         if not (cursor.visible and 0 <= cursor.x < self._columns and 0 <= cursor.y < self._rows):
-            cursor = Cursor(0, 0, visible=False)
+            cursor = HIDDEN_CURSOR
         elif self._widens_emoji:
             cursor = self._past_widened_emoji(cursor)
         if not painted and cursor == self._cursor:
@@ -236,16 +245,15 @@ class Compositor:
 
     def _rearrange(self, layers: list[Layer]) -> dict[int, set[int]]:
         """Work out anew which layer shows where, and return the layers to draw on each row."""
-        boxes = [Rect(each.x, each.y, each.width, len(each.rows)) for each in layers]
         before = self._segments or [[]] * self._rows
-        self._segments = visible_segments(boxes, self._columns, self._rows)
+        self._segments = visible_segments(layers, self._columns, self._rows)
         damage = {}
         for y, (new, old) in enumerate(zip(self._segments, before, strict=True)):
-            shown = {_segment_content(self._layers, segment, y) for segment in old}
+            drawn = {_segment_content(self._layers, segment, y) for segment in old}
             damage[y] = {
                 segment.layer
                 for segment in new
-                if _segment_content(layers, segment, y) not in shown
+                if _segment_content(layers, segment, y) not in drawn
             }
         return damage
 
@@ -264,18 +272,18 @@ class Compositor:
                     if left > layer.x:
                         row = clip(row, left - layer.x, right - layer.x)
                 if self._widens_emoji and JOINER in row:
-                    row = with_room(row)[0]
+                    row = widen_emoji(row)[0]
                 drawn, ambiguous = draw_segment(row, left, right - left, table)
                 output.append(f"\x1b[{y + 1};{left + 1}H{drawn}")
                 overrun = overrun or ambiguous
         return "".join(output) + RESET if output else ""
 
     def _past_widened_emoji(self, cursor: Cursor) -> Cursor:
-        segment = next(each for each in self._segments[cursor.y] if cursor.x < each.right)
+        segment = next(segment for segment in self._segments[cursor.y] if cursor.x < segment.right)
         left, right, row, start, _ = _segment_content(self._layers, segment, cursor.y)
         if JOINER not in row:
             return cursor
-        x = with_room(clip(row, start, start + right - left), cursor.x - left)[1]
+        x = widen_emoji(clip(row, start, start + right - left), cursor.x - left)[1]
         return cursor._replace(x=min(left + x, right - 1))
 
     def _cursor_sequence(self, cursor: Cursor) -> str:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from vaulterm.base.timer import Timer
 from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.terminal.emulator import Modes
+from vaulterm.ui.chrome.indicators import is_working
 from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
 from vaulterm.ui.render.scene import Scene
@@ -107,7 +108,9 @@ class Painter:
         self._pending = None
         if self._outer.busy:
             return  # the terminal requests a frame once it has drained
-        started, was_stale, pane = monotonic(), self._scene.stale, self._window.focused
+        started = monotonic()
+        was_stale = self._scene.stale
+        pane = self._window.focused
         try:
             frame = self._render_frame(pane)
         except Exception as error:
@@ -149,8 +152,8 @@ class Painter:
         badge = workspace.settings.notifications.title_badge
         count = len(self._window.app[InboxFeature].news()) if badge else 0
         label = f"{self._window.active.label} – " if self._window.active else ""
-        self._outer.set_title(f"{f'({count}) ' if count else ''}{label}Vaulterm")
-        if self._scene.animated:
+        self._outer.set_title(f"({count}) {label}Vaulterm" if count else f"{label}Vaulterm")
+        if any(map(is_working, workspace.panes())):
             self._animation.schedule(ANIMATION_SECONDS)
         for view in self._window.overlays.views:
             if view.refresh_seconds:

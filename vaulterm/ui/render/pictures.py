@@ -14,7 +14,6 @@ from vaulterm.ui.render.blocks import BlockPicture, block_size, draw_blocks
 from vaulterm.ui.render.compositor import Layer, visible_segments
 from vaulterm.ui.render.kitty_graphics import Upload
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.layout.splits import Rect
 
 MAX_PREPARED_BYTES = 256 * MB  # kitty drops pictures of its own accord above 320 MB
 MAX_PREPARED = 2048
@@ -151,17 +150,17 @@ class PictureRenderer:
         self, layers: Sequence[Layer], shown: list[tuple[int, Placement, Upload]]
     ) -> list[tuple[int, str]]:
         """A placement for each rectangle of a picture that no other layer covers."""
-        boxes = [Rect(each.x, each.y, each.width, len(each.rows)) for each in layers]
+        boxes = [layer.rect for layer in layers]
         size, cell = self._outer.size, self._outer.cell_pixels
         plan = [(index, at.picture.serial, at[1:], upload.id) for index, at, upload in shown]
         if (layout := (boxes, size, cell, plan)) != self._layout:
-            segments, parts = visible_segments(boxes, *size) if shown else [], []
+            segments = visible_segments(layers, *size) if shown else []
+            self._layout, self._uncovered = layout, []
             for index, placement, upload in shown:
                 placement = placement.moved(boxes[index].x, boxes[index].y)
                 for cells in kitty.uncovered(placement.cells, index, segments):
                     if command := kitty.place(placement, cells, cell):
-                        parts.append((upload.id, command))
-            self._layout, self._uncovered = layout, parts
+                        self._uncovered.append((upload.id, command))
         return self._uncovered
 
     def _evict(self) -> str:

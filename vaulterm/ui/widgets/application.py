@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from itertools import groupby, repeat
 from operator import attrgetter
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from prompt_toolkit.application import Application, application, create_app_session
 from prompt_toolkit.application.current import set_app
@@ -24,10 +24,10 @@ from prompt_toolkit.renderer import Renderer
 from prompt_toolkit.styles import DummyStyle
 
 from vaulterm.base.width import text_width
-from vaulterm.terminal.emulator import Row
+from vaulterm.terminal.emulator import Cursor, Row
 from vaulterm.terminal.images.picture import Placement
 from vaulterm.terminal.input.events import Key, Mouse
-from vaulterm.ui.render.compositor import Layer
+from vaulterm.ui.render.compositor import HIDDEN_CURSOR, Layer, ViewLayers
 from vaulterm.ui.render.strings import printable
 from vaulterm.ui.render.theme import Theme
 from vaulterm.ui.widgets import keys
@@ -38,6 +38,7 @@ from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.layout.splits import Rect
 
 MENU_ROWS = 10
+BAR_CURSOR_SHAPE = 5
 BLANK = Char(" ", "")
 
 P = ParamSpec("P")
@@ -55,14 +56,6 @@ MOUSE_EVENTS = {
 application.attach_winch_signal_handler = contextlib.nullcontext  # type: ignore[assignment]
 
 
-class Drawing(NamedTuple):
-    """The open views as layers, and the cursor of the focused field."""
-
-    page: list[Layer]
-    dialogs: list[Layer]  # bottom first, and then the menu of completions
-    cursor: tuple[int, int] | None
-
-
 class AreaOutput(DummyOutput):
     """An output that writes nothing, sized as the part of the window that views may cover."""
 
@@ -73,7 +66,7 @@ class AreaOutput(DummyOutput):
 
 
 class LayerRenderer(Renderer):
-    """Renders to a `Drawing`, since the compositor alone writes to the terminal."""
+    """Renders to a `ViewLayers`, since the compositor alone writes to the terminal."""
 
     output: AreaOutput
 
@@ -91,7 +84,7 @@ class LayerRenderer(Renderer):
         """Request a frame from the painter, instead of drawing one now."""
         app.invalidate()
 
-    def draw(self, views: list[View]) -> Drawing:
+    def draw(self, views: list[View]) -> ViewLayers:
         """Draw each view on a screen of its own. The compositor stacks them."""
         area, layers = self.output.area, []
         for view in views:
@@ -109,7 +102,8 @@ class LayerRenderer(Renderer):
             page = [Layer(area.x, area.y, area.width, blank), layers.pop(0)]
         focused = views[-1].layout.current_window
         at = screen.cursor_positions.get(focused) if screen.show_cursor else None
-        return Drawing(page, layers, at and (area.x + at.x, area.y + at.y))
+        cursor = at and Cursor(area.x + at.x, area.y + at.y, True, BAR_CURSOR_SHAPE)
+        return ViewLayers(page, layers, cursor or HIDDEN_CURSOR)
 
     def _write(self, container: Container, screen: Screen, box: Rect) -> None:
         container.write_to_screen(screen, self.handlers, WritePosition(*box), "", False, None)
@@ -237,7 +231,7 @@ class WindowApplication(Application[None]):
         self._views, self._pressed_in, self.renderer.places = views, None, {}
         self.layout = views[-1].layout if views else Layout(Window())
 
-    def draw(self, area: Rect) -> Drawing:
+    def draw(self, area: Rect) -> ViewLayers:
         self.renderer.output.area = area
         self.render_counter += 1
         return self.call(self.renderer.draw, self._views)
