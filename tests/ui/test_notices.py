@@ -6,7 +6,7 @@ from tests.support.crowd import crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.ui import notices as module
-from vaulterm.ui.notices import MOST_SHOWN, Notices
+from vaulterm.ui.notices import MAX_SHOWN, Notices
 from vaulterm.workspace.workspace import Notice
 
 
@@ -34,7 +34,7 @@ async def test_a_stream_of_notices_is_bounded_and_spares_a_transfer():
     notices.show(Notice("Sending", progress=0.5))
     for number in range(100):
         notices.show(Notice(f"note {number // 2}"))
-    assert shown(notices) == ["Sending", "note 48", "note 49"][:MOST_SHOWN]
+    assert shown(notices) == ["Sending", "note 48", "note 49"][:MAX_SHOWN]
 
 
 def offer(name, done):

@@ -21,9 +21,9 @@ from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Notice
 
-page, scroll, editor = (
-    Section(title, needs_window=True) for title in ("Pages", "Scrollback", "Editors")
-)
+page = Section("Pages", needs_window=True)
+scroll = Section("Scrollback", needs_window=True)
+editor = Section("Editors", needs_window=True)
 
 
 def _require_smart(ctx: TerminalContext) -> None:
@@ -87,8 +87,8 @@ async def files_page(ctx: TerminalContext, pane: Pane) -> None:
     if pane.host and location.folder:
         ctx.window.overlays.open(opened := FilesPage(ctx.window, pane, location.folder))
         assumed, location = location.folder, await locate_program(pane)
-        right = not location.obstacle and location.folder in (None, assumed)
-        if right or ctx.window.overlays.page is not opened:
+        is_confirmed = not location.obstacle and location.folder in (None, assumed)
+        if is_confirmed or ctx.window.overlays.page is not opened:
             return
         ctx.window.overlays.close(opened)
     if folder := await folder_to_browse(ctx, pane, location):
@@ -100,8 +100,8 @@ async def sessions_page(ctx: TerminalContext, host: HostName | None = None) -> N
     """List the kept sessions of the connected hosts and of HOST, to attach or end one."""
     from vaulterm.ui.pages.sessions import SessionsPage
 
-    also = await ctx.stores.hosts.resolve(host) if host else None
-    ctx.window.overlays.open(SessionsPage(ctx.window, also))
+    named = await ctx.stores.hosts.resolve(host) if host else None
+    ctx.window.overlays.open(SessionsPage(ctx.window, named))
 
 
 @page("page.containers", "Containers", key="C")

@@ -1,4 +1,4 @@
-"""Short messages in the corner. They take no keys, and leave by themselves."""
+"""Short messages in the corner, which take no keys and expire."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -6,24 +6,15 @@ from math import inf
 from time import monotonic
 
 from vaulterm.base.timer import Timer
-from vaulterm.ui.render.spans import (
-    Callback,
-    Line,
-    Span,
-    button,
-    justify,
-    progress_bar,
-    width_of,
-    wrap,
-)
+from vaulterm.ui.render.spans import Line, Span, button, justify, progress_bar, width_of, wrap
 from vaulterm.workspace.workspace import Notice
 
-MOST_SHOWN = 3
-MOST_OFFERS = 50
-WIDEST = 72
+MAX_SHOWN = 3
+MAX_OFFERS = 50
+MAX_WIDTH = 72
 ROWS_FOR_RULES = 16  # a shorter window has no rule between notices
 NO_KEYS = ("", "", "")
-TONES = {"info": "blue", "error": "red", "attention": "pink"}
+TONE_TINTS = {"info": "blue", "error": "red", "attention": "pink"}
 
 
 def _is_offer(notice: Notice) -> bool:
@@ -31,7 +22,7 @@ def _is_offer(notice: Notice) -> bool:
 
 
 def _must_be_seen(notice: Notice) -> bool:
-    """Whether the notice stays until the user can see it, since nothing else would tell them."""
+    """Whether the notice stays until the user can see it, since nothing else reports it."""
     return notice.tone == "error" or _is_offer(notice)
 
 
@@ -49,7 +40,7 @@ class Notices:
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self._seconds_left: dict[Notice, float] = {}  # seconds until each expires, oldest first
+        self._seconds_left: dict[Notice, float] = {}  # seconds until notice expires, oldest first
         self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
@@ -59,18 +50,17 @@ class Notices:
 
     @property
     def visible(self) -> list[Notice]:
+        notices = self._seconds_left
         if self._behind_dialog:
-            return [
-                each for each in self._seconds_left if not each.action or each.progress is not None
-            ]
-        offer = next(filter(_is_offer, self._seconds_left), None)
-        return [each for each in self._seconds_left if each is offer or not _is_offer(each)]
+            return [each for each in notices if not each.action or each.progress is not None]
+        offer = next(filter(_is_offer, notices), None)
+        return [notice for notice in notices if notice is offer or not _is_offer(notice)]
 
     @property
     def actionable(self) -> Notice | None:
         """The newest notice with a button, of those that have been drawn."""
-        drawn = (each for each in reversed(self._drawn) if each in self._seconds_left)
-        return next((each for each in drawn if each.action), None)
+        drawn = (notice for notice in reversed(self._drawn) if notice in self._seconds_left)
+        return next((notice for notice in drawn if notice.action), None)
 
     def show(self, notice: Notice) -> None:
         self._count_down()
@@ -78,14 +68,14 @@ class Notices:
             if other.text == notice.text and other is not notice:
                 del self._seconds_left[other]
         self._seconds_left[notice] = _seconds_shown(notice) if notice.text else 0.0
-        kind = [each for each in self._seconds_left if _is_offer(each) == _is_offer(notice)]
-        if len(kind) > (MOST_OFFERS if _is_offer(notice) else MOST_SHOWN):
-            first_to_go = min(kind, key=lambda each: (each is notice, self._seconds_left[each]))
-            del self._seconds_left[first_to_go]
+        alike = [other for other in self._seconds_left if _is_offer(other) == _is_offer(notice)]
+        if len(alike) > (MAX_OFFERS if _is_offer(notice) else MAX_SHOWN):
+            alike.remove(notice)
+            del self._seconds_left[min(alike, key=self._seconds_left.__getitem__)]
         self._expire_and_redraw()
 
     def set_window_focused(self, focused: bool) -> None:
-        """Note whether the window has focus. Without it, errors and offers do not expire."""
+        """Errors and offers expire only while the window has focus."""
         self._window_focused = focused
         self._expire_and_redraw()
 
@@ -102,12 +92,12 @@ class Notices:
         """Dismiss all notices, or those of one tone, except progress and offers not yet shown."""
         for notice in [
             *self.visible,
-            *(each for each in self._seconds_left if not _is_offer(each)),
+            *(notice for notice in self._seconds_left if not _is_offer(notice)),
         ]:
             if notice.progress is None and tone in (None, notice.tone):
                 self.dismiss(notice)
 
-    def press(self, notice: Notice, action: Callback | None) -> None:
+    def press(self, notice: Notice, action: Callable[[], object] | None) -> None:
         self.dismiss(notice)
         if action:
             action()
@@ -118,23 +108,24 @@ class Notices:
 
     def lines(self, width: int, height: int, keys: Sequence[str] = NO_KEYS) -> list[Line]:
         """Draw the notices, oldest first. `keys` are for accept, accept for all, and decline."""
-        self._drawn, blocks = self.visible, []
-        for notice in self._drawn:
-            own_keys = keys if notice is self.actionable else NO_KEYS
-            blocks.append(self._notice_lines(notice, min(WIDEST, width) - 3, own_keys))
+        self._drawn, width = self.visible, min(MAX_WIDTH, width) - 3
+        blocks = [
+            self._notice_lines(notice, width, keys if notice is self.actionable else NO_KEYS)
+            for notice in self._drawn
+        ]
         widest = max((width_of(line) for block in blocks for line in block), default=0)
-        rule = [[Span("─" * widest, "line")]] * (height >= ROWS_FOR_RULES)
+        rule = [[Span("─" * widest, "line")]] if height >= ROWS_FOR_RULES else []
         return [line for block in blocks for line in (*rule, *block)][len(rule) :][-height:]
 
     def newest_line(self) -> Line:
-        """The newest on one line, for when a dialog leaves no room for more."""
+        """The newest notice on one line, for when a dialog leaves no room for more."""
         self._drawn = []
         notice = self.visible[-1]
         done = "" if notice.progress is None else f"{notice.progress:.0%} "
-        return [Span("▌ ", TONES[notice.tone]), Span(done + notice.text)]
+        return [Span("▌ ", TONE_TINTS[notice.tone]), Span(done + notice.text)]
 
     def _notice_lines(self, notice: Notice, width: int, keys: Sequence[str]) -> list[Line]:
-        tint, lines = TONES[notice.tone], wrap(notice.text, width)
+        tint, lines = TONE_TINTS[notice.tone], wrap(notice.text, width)
         controls: list[Line] = []
         if notice.progress is not None:
             done = Span(f" {notice.progress:4.0%}")
@@ -147,7 +138,7 @@ class Notices:
         for (label, action, style), key in zip(buttons, keys, strict=True):
             if label:
                 press = partial(self.press, notice, action)
-                controls.append([button(label, press, style), Span(f" {key}" * bool(key), "dim")])
+                controls.append([button(label, press, style), Span(key and f" {key}", "dim")])
         tail = [span for control in controls for span in (Span("  "), *control)]
         if lines and width_of([*lines[-1], *tail]) <= width:
             lines[-1] += tail
@@ -160,10 +151,10 @@ class Notices:
         return [[span._replace(click=span.click or close) for span in line] for line in framed]
 
     def _count_down(self) -> None:
-        passed, self._counted_at = monotonic() - self._counted_at, monotonic()
-        for notice in self._counting_down:
-            if notice in self._seconds_left:
-                self._seconds_left[notice] -= passed
+        now = monotonic()
+        for notice in self._seconds_left.keys() & self._counting_down:
+            self._seconds_left[notice] -= now - self._counted_at
+        self._counted_at = now
 
     def _expire_and_redraw(self) -> None:
         self._count_down()
@@ -172,9 +163,9 @@ class Notices:
         }
         seen = self.visible if self._window_focused and not self._behind_dialog else []
         self._counting_down = [
-            each for each in self._seconds_left if each in seen or not _must_be_seen(each)
+            notice for notice in self._seconds_left if notice in seen or not _must_be_seen(notice)
         ]
-        soonest = min((self._seconds_left[each] for each in self._counting_down), default=inf)
+        soonest = min((self._seconds_left[notice] for notice in self._counting_down), default=inf)
         if soonest < inf:
             self._expiry.schedule(soonest)
         self._on_change()

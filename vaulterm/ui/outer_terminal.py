@@ -1,4 +1,4 @@
-"""The terminal that a window runs in: its modes, its input and what it says about itself."""
+"""The terminal that a window runs in: its modes, its input and its answers to queries."""
 
 import asyncio
 import base64
@@ -37,33 +37,33 @@ LATE_ANSWER_SECONDS = 0.3
 TMUX_COPY_SECONDS = 5
 SCREEN_STRING_BYTES = 200  # GNU screen drops longer device control strings
 
-_OWN_FLAGS = codes.DISAMBIGUATE | codes.ALTERNATE_KEYS
+_BASE_KITTY_FLAGS = codes.DISAMBIGUATE | codes.ALTERNATE_KEYS
 _SETUP_SEQUENCE = (
     "\x1b[22;0t"  # save the title
     "\x1b[?1049h\x1b[?25l"
     "\x1b[?1000h\x1b[?1002h\x1b[?1006h"  # clicks and drags, in SGR format
     "\x1b[?1004h\x1b[?2004h\x1b[?2031h"  # focus, paste, changes of theme
-    f"\x1b[>4;2m\x1b[>{_OWN_FLAGS}u"  # modifyOtherKeys, and the kitty protocol where there is one
+    f"\x1b[>4;2m\x1b[>{_BASE_KITTY_FLAGS}u"  # modifyOtherKeys, and the kitty keyboard protocol
 )
 _COLOUR_QUERIES = "".join(
     f"\x1b]{slot};?\x1b\\" for slot in ("10", "11", *(f"4;{index}" for index in range(16)))
 )
 _GRAPHICS_QUERY = b"\x1b_Ga=q,i=1,s=1,v=1,f=24;AAAA\x1b\\"
-_CELL_SIZE_QUERY = b"\x1b[16t\x1b[14t"  # of one cell, and of all: VTE answers only the second
+_CELL_SIZE_QUERY = b"\x1b[16t\x1b[14t"  # of a cell, and of the screen, which VTE needs
 MAX_CELL_PIXELS = 256
 _NAME_QUERY = "\x1b[>q"
 # Which terminals obey OSC 52 as they are shipped, by their names or else by their variables.
 _COPYING_TERMINALS = regex(
     r"(?i)kitty|ghostty|wezterm|foot|alacritty|contour|iterm|vscode|xterm\.js"
 )
-_OTHER_TERMINALS = regex(r"^(?:XTerm|VTE)\(| (?:linux|rxvt|Apple_Terminal)")
-_OTHER_TERMINALS_VARIABLES = {"VTE_VERSION", "XTERM_VERSION"}
+_NON_COPYING_TERMINALS = regex(r"^(?:XTerm|VTE)\(| (?:linux|rxvt|Apple_Terminal)")
+_NON_COPYING_VARIABLES = {"VTE_VERSION", "XTERM_VERSION"}
 
 
 class _ForwardedModes(NamedTuple):
     """The modes that are set in the outer terminal on the focused pane's behalf."""
 
-    kitty_flags: int = _OWN_FLAGS
+    kitty_flags: int = _BASE_KITTY_FLAGS
     all_motion: bool = False
     keypad: bool = False
 
@@ -87,31 +87,35 @@ class OuterTerminal:
         self.has_graphics = False  # the kitty graphics protocol
         self.cell_pixels = DEFAULT_CELL_PIXELS
         self.on_notification_click: Callable[[str], None] | None = None
-        self._on_input, self._on_resize, self._on_colours = on_input, on_resize, on_colours
-        self._on_drained, self._on_lost = on_drained, on_lost
-        self._descriptor, self._environ = descriptor, environ
-        self._copies = TaskOwner()
+        self._on_input = on_input
+        self._on_resize = on_resize
+        self._on_colours = on_colours
+        self._on_drained = on_drained
+        self._on_lost = on_lost
+        self._descriptor = descriptor
+        self._environ = environ
+        self._copy_tasks = TaskOwner()
         self._tty: Tty | None = None
         self._decoder = InputDecoder()
         self._flush_timer = Timer(self._flush_input)
-        self._answers: dict[str | int, Rgb] = {}
+        self._reported_colours: dict[str | int, Rgb] = {}
         self._answered = asyncio.Event()
-        self._tells_one_cell = False
+        self._reports_cell_size = False
         self._drained = asyncio.Event()
         self._forwarded = _ForwardedModes()
-        self.name = ""  # with its version, once it has said
+        self.name = ""  # with its version, once the terminal has reported it
         self._title: str | None = None
         self._cursor_recoloured = False
         self.size = self._measure_size()
 
     async def __aenter__(self) -> Self:
-        self._tty = Tty(self._descriptor, self._input_received, self._note_drained, self._on_lost)
+        self._tty = Tty(self._descriptor, self._input_received, self._on_tty_drained, self._on_lost)
         self.size = self._measure_size()
+        term = self._environ.get("TERM", "")
         # The Linux console would print part of a colour query.
-        console = self._environ.get("TERM", "").startswith("linux")
-        self.write(f"{_SETUP_SEQUENCE}{'' if console else _COLOUR_QUERIES + _NAME_QUERY}".encode())
-        # tmux and screen would take this query for a title.
-        if not (console or self._environ.get("TERM", "").startswith(("tmux", "screen"))):
+        queries = "" if term.startswith("linux") else _COLOUR_QUERIES + _NAME_QUERY
+        self.write(f"{_SETUP_SEQUENCE}{queries}".encode())
+        if not term.startswith(("linux", "tmux", "screen")):  # the last two take it for a title
             self.write(_GRAPHICS_QUERY)
         self._measure_cell()
         self.write(b"\x1b[c")
@@ -120,7 +124,7 @@ class OuterTerminal:
     async def __aexit__(self, *exception: object) -> None:
         tty, self._tty = self._tty, None
         assert tty is not None
-        restore = HAND_BACK + RESET_CURSOR_COLOUR * self._cursor_recoloured
+        restore = HAND_BACK + (RESET_CURSOR_COLOUR if self._cursor_recoloured else "")
         if self._title is not None:
             restore += "\x1b]2;\x07"  # for terminals that cannot restore one
         try:
@@ -144,7 +148,7 @@ class OuterTerminal:
             self._drained.clear()
             await self._drained.wait()
 
-    def _note_drained(self) -> None:
+    def _on_tty_drained(self) -> None:
         self._on_drained()
         self._drained.set()
 
@@ -156,9 +160,9 @@ class OuterTerminal:
     def forward_modes(self, modes: Modes, *, key_positions: bool = False) -> None:
         """Ask the terminal for what the focused pane needs beyond our own.
 
-        With `key_positions`, even a key that types says where on the keyboard it lies.
+        With `key_positions`, even a key that types is reported with its place on the keyboard.
         """
-        flags = _OWN_FLAGS | modes.kitty_flags | codes.ALL_KEYS * key_positions
+        flags = _BASE_KITTY_FLAGS | modes.kitty_flags | (codes.ALL_KEYS if key_positions else 0)
         if flags & codes.ALL_KEYS:
             flags |= codes.ASSOCIATED_TEXT  # or we could not tell what a key types
         new = _ForwardedModes(flags, modes.mouse == "motion", modes.application_keypad)
@@ -181,20 +185,20 @@ class OuterTerminal:
         """Whether the terminal obeys `copy`. None if unknown, since no terminal confirms it."""
         environ = self._environ
         names = f"{self.name} {environ.get('TERM', '')} {environ.get('TERM_PROGRAM', '')}"
-        if _OTHER_TERMINALS.search(names):
+        if _NON_COPYING_TERMINALS.search(names):
             return False
         if _COPYING_TERMINALS.search(names):
             return True
-        return False if environ.keys() & _OTHER_TERMINALS_VARIABLES else None
+        return False if environ.keys() & _NON_COPYING_VARIABLES else None
 
     def copy(self, text: str, *, primary: bool = False) -> None:
         if primary and ("TMUX" in self._environ or is_mac()):
-            return  # it would end up in the clipboard
+            return  # there, the text would end up in the clipboard
         data = text.encode(errors="replace")
         sequence = b"\x1b]52;%b;%b\x07" % (b"p" if primary else b"c", base64.b64encode(data))
         if "TMUX" in self._environ and self._tty:
             # By default tmux ignores OSC 52 from programs, but it takes the text this way.
-            self._copies.start(self._copy_through_tmux(data))
+            self._copy_tasks.start(self._copy_through_tmux(data))
         elif "STY" in self._environ:
             starts = range(0, len(sequence), SCREEN_STRING_BYTES)
             pieces = (sequence[start : start + SCREEN_STRING_BYTES] for start in starts)
@@ -202,7 +206,7 @@ class OuterTerminal:
         self.write(sequence)
 
     def resized(self) -> None:
-        """Read the size again. The attaching process calls for this, as only it gets SIGWINCH."""
+        """Read the size again. The attaching process asks for this, as only it gets SIGWINCH."""
         self.size = self._measure_size()
         self._measure_cell()
         self._on_resize()
@@ -221,20 +225,20 @@ class OuterTerminal:
 
     def _measure_cell(self) -> None:
         if pixels := cell_pixels(self._descriptor):
-            self._note_cell(pixels)
+            self._set_cell_pixels(pixels)
         else:
             self.write(_CELL_SIZE_QUERY)
 
-    def _note_size_answer(self, answer: CellSizeAnswer) -> None:
-        if answer.is_whole_screen and self._tells_one_cell:
+    def _cell_size_received(self, answer: CellSizeAnswer) -> None:
+        if answer.is_whole_screen and self._reports_cell_size:
             return
-        self._tells_one_cell = not answer.is_whole_screen
+        self._reports_cell_size = not answer.is_whole_screen
         columns, rows = self.size if answer.is_whole_screen else (1, 1)
-        if self._note_cell((answer.pixels[0] // columns, answer.pixels[1] // rows)):
+        if self._set_cell_pixels((answer.pixels[0] // columns, answer.pixels[1] // rows)):
             self._on_resize()
 
-    def _note_cell(self, pixels: tuple[int, int]) -> bool:
-        """Whether that is a new size, and can be true."""
+    def _set_cell_pixels(self, pixels: tuple[int, int]) -> bool:
+        """Store the size, and return True, if it is new and plausible."""
         is_new = pixels != self.cell_pixels and all(0 < n <= MAX_CELL_PIXELS for n in pixels)
         if is_new:
             self.cell_pixels = pixels
@@ -248,19 +252,21 @@ class OuterTerminal:
         for item in decoded:
             if isinstance(item, InputEvent):
                 events.append(item)
-                # Many terminals report no change of theme, but it is made in another window.
+                # Many terminals do not report a change of theme, which is made while unfocused.
                 if isinstance(item, Focus) and item.focused and self._answered.is_set():
                     self._ask_colours_again()
             elif isinstance(item, ColourAnswer):
-                self._note_colour(item)
+                self._reported_colours[item.slot] = item.colour
+                if self._answered.is_set():
+                    self._publish_colours()
             elif isinstance(item, AttributesAnswer):
                 self._answered.set()
                 self._publish_colours()
             elif isinstance(item, GraphicsAnswer):
                 self.has_graphics = True
-                self._on_drained()  # for a frame, in case one has shown half blocks
+                self._on_drained()  # requests a frame, to replace any half blocks
             elif isinstance(item, CellSizeAnswer):
-                self._note_size_answer(item)
+                self._cell_size_received(item)
             elif isinstance(item, NameAnswer):
                 self.name = item.name
             elif isinstance(item, ThemeChange):
@@ -283,13 +289,8 @@ class OuterTerminal:
             self._answered.clear()
             self.write(f"{_COLOUR_QUERIES}\x1b[c".encode())
 
-    def _note_colour(self, answer: ColourAnswer) -> None:
-        self._answers[answer.slot] = answer.colour
-        if self._answered.is_set():
-            self._publish_colours()
-
     def _publish_colours(self) -> None:
-        known = self._answers
+        known = self._reported_colours
         if "foreground" in known and "background" in known:
             ansi = tuple(known.get(n, usual) for n, usual in enumerate(DEFAULT_COLOURS.ansi))
             colours = Colours(known["foreground"], known["background"], ansi)

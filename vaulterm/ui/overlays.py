@@ -31,14 +31,14 @@ class Overlays:
         self._theme = theme
         self._start = start
         self._on_change = on_change
-        self._serving: asyncio.Task[None] | None = None
+        self._serve_task: asyncio.Task[None] | None = None
 
     @cached_property
     def application(self) -> "WindowApplication":
         from vaulterm.ui.widgets.application import WindowApplication
 
         application = WindowApplication(self._theme, self._on_change)
-        self._serving = self._start(application.serve())
+        self._serve_task = self._start(application.serve())
         return application
 
     async def warm_up(self) -> None:
@@ -48,8 +48,8 @@ class Overlays:
     def shut_down(self) -> None:
         for view in reversed(self.views):
             self.close(view)
-        if self._serving:
-            self._serving.cancel()
+        if self._serve_task:
+            self._serve_task.cancel()
 
     @property
     def views(self) -> list["View"]:

@@ -1,11 +1,11 @@
-"""A window on a real terminal: what is open in it, and how it asks and tells."""
+"""A window on a real terminal: its views, questions, notices and keymap."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from vaulterm.base.signals import Signal
 from vaulterm.features.schemes.feature import SchemesFeature
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from vaulterm.ui.dialogs.questions import QuestionDialog
     from vaulterm.ui.widgets.view import View
 
+P = ParamSpec("P")
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
 MID_LINE_PAUSE_SECONDS = 3.0  # people stop to think in the middle of a line
@@ -52,15 +53,15 @@ class TerminalWindow(Window):
         self.screen_area = self.area  # what pages and dialogs may cover: the sidebar too
         colour = not environment.variables.get("NO_COLOR")
         self.theme = Theme(self.colours, colour=colour, shades=outer.depth.colours > 16)
-        self.overlays = Overlays(self.theme, self.start, self._overlays_changed)
+        self.overlays = Overlays(self.theme, self.start, self._on_overlays_changed)
         self.notices = Notices(self.redraw)
         self.scrollback = Scrollback(self, self.redraw)
         self.keymap = Keymap(registry, self.workspace.settings)
-        self.key_mistakes: list[str] = []  # those of `keymap`, with their file and line
+        self.key_mistakes: list[str] = []  # the keymap's mistakes, with their file and line
         self.prefix_pressed = False
         self.offering_tour = False
-        self.typed_at = 0.0  # the last key into a live pane or a field
-        self.mid_line = False  # the last of those keys was text
+        self.typed_at = 0.0  # when a live pane or a view last got typed text
+        self.mid_line = False  # the last key was text, and not Enter or an arrow
         self.typed_view: View | None = None  # the top view, while a line is begun in its field
         self.cut_line: tuple[str, float] | None = None  # what closed in mid-line, and when
         self.last_selected = ""  # stands in where the primary selection cannot be read
@@ -68,16 +69,11 @@ class TerminalWindow(Window):
         self._outer = outer
         self._question_lock = asyncio.Lock()
         self._last_question_closed: asyncio.Event | None = None
-        self._tell_about_keys(None)
+        self._report_keymap_problems(None)
         self._disconnects = [
             self.workspace.configured.connect(self._reload_keymap),
             self.workspace.pane_events.closed.connect(self.scrollback.leave),
         ]
-
-    @property
-    def typing_until(self) -> float:
-        """The time until which the next key is probably meant for where the last one went."""
-        return self.typed_at + (MID_LINE_PAUSE_SECONDS if self.mid_line else TYPING_PAUSE_SECONDS)
 
     def redraw(self) -> None:
         self.changed.emit()
@@ -94,9 +90,11 @@ class TerminalWindow(Window):
         """A callback that runs the command with these arguments."""
         return partial(self.run, command, *words, **named)
 
-    def starter(self, work: Callable[..., Coroutine[Any, Any, object]], *args: object) -> Callback:
-        """A callback that starts `work(*args)` in the background."""
-        return lambda: self.start(work(*args))
+    def starter(
+        self, work: Callable[P, Coroutine[Any, Any, object]], *args: P.args, **named: P.kwargs
+    ) -> Callback:
+        """A callback that starts `work` in the background with these arguments."""
+        return lambda: self.start(work(*args, **named))
 
     def apply_outer_colours(self) -> None:
         self.colours = self._outer.colours
@@ -136,10 +134,9 @@ class TerminalWindow(Window):
         return await self._ask(PathsDialog(title, note, fields))
 
     async def choose(self, title: str, options: Sequence[str]) -> str | None:
-        from vaulterm.ui.dialogs.picker import Picker, option_items
+        from vaulterm.ui.dialogs.picker import option_picker
 
-        items = option_items(self.app.stores.schemes, options, lambda _: None)
-        return await self._ask(Picker(title, lambda: items, search="Type to filter"))
+        return await self._ask(option_picker(title, self.app.stores.schemes, options))
 
     async def trust_host_key(self, question: HostKeyQuestion) -> bool:
         from vaulterm.ui.dialogs.questions import ButtonDialog
@@ -166,7 +163,7 @@ class TerminalWindow(Window):
 
     def announce(self, notice: Notice) -> None:
         if self.gone.is_set():
-            self.app.windows.announce(notice)  # another window shows how its work ended
+            self.app.windows.announce(notice)  # work that outlives its window reports to another
         elif not (notice.tone == "attention" and self.overlays.page_hides_notices):
             self.notices.show(notice)
 
@@ -214,16 +211,20 @@ class TerminalWindow(Window):
         async with self._question_lock:
             if self._last_question_closed:  # a withdrawn question stays, and takes its late answer
                 await self._last_question_closed.wait()
-            while (left := self.typing_until - monotonic()) > 0:  # noqa: ASYNC110
+            while (left := self._seconds_until_pause()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(min(left, TYPING_PAUSE_SECONDS))
             for pane in self.workspace.panes():
-                pane.forget_typed_ahead()  # it may be a password, typed before its prompt was up
+                pane.forget_typed_ahead()  # a password may have been typed before its prompt
             if self.gone.is_set():
                 return None
             self._last_question_closed = question.closed
             return await self._ask(question)
 
-    def _overlays_changed(self) -> None:
+    def _seconds_until_pause(self) -> float:
+        pause = MID_LINE_PAUSE_SECONDS if self.mid_line else TYPING_PAUSE_SECONDS
+        return self.typed_at + pause - monotonic()
+
+    def _on_overlays_changed(self) -> None:
         overlays = self.overlays
         if self.typed_view and self.typed_view is not overlays.top:
             if self.typed_view not in overlays.views:
@@ -235,26 +236,26 @@ class TerminalWindow(Window):
 
     def _reload_keymap(self) -> None:
         old, self.keymap = self.keymap, Keymap(self.registry, self.workspace.settings)
-        self._tell_about_keys(old)
+        self._report_keymap_problems(old)
 
-    def _tell_about_keys(self, old: Keymap | None) -> None:
-        """Tell of new mistakes, and once of each key that was taken from a command."""
+    def _report_keymap_problems(self, old: Keymap | None) -> None:
+        """Report new mistakes, and each key that was taken from a command, once."""
         state = self.app.stores.state
         if self.keymap.mistakes or self.key_mistakes:
-            self.start(self._tell_mistakes(self.keymap))
-        known = old.taken if old else list(filter(state.has_seen, self.keymap.taken))
-        if news := [each for each in self.keymap.taken if each not in known]:
-            self.tell(" ".join(news))
-        for each in news:
-            self.start(state.mark_seen(each))
+            self.start(self._report_mistakes(self.keymap))
+        known = old.lost_keys if old else list(filter(state.has_seen, self.keymap.lost_keys))
+        if sentences := [sentence for sentence in self.keymap.lost_keys if sentence not in known]:
+            self.tell(" ".join(sentences))
+        for sentence in sentences:
+            self.start(state.mark_seen(sentence))
 
-    async def _tell_mistakes(self, keymap: Keymap) -> None:
+    async def _report_mistakes(self, keymap: Keymap) -> None:
         located = await asyncio.to_thread(self.app.stores.settings.locate, keymap.mistakes)
         if keymap is self.keymap:
-            told, self.key_mistakes = self.key_mistakes, located
-            if new := [each for each in located if each not in told]:
-                more = f" The Settings page lists all {len(located)}." * (len(new) > 1)
+            if new := [mistake for mistake in located if mistake not in self.key_mistakes]:
+                more = f" The Settings page lists all {len(located)}." if len(new) > 1 else ""
                 self.announce(Notice(new[0] + more, "error"))
+            self.key_mistakes = located
             self.redraw()
 
 

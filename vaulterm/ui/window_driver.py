@@ -19,12 +19,12 @@ from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import HOLD_KEYS_SECONDS
 
-MOST_WAITING_EVENTS = 1_000_000
+MAX_QUEUED_EVENTS = 1_000_000
 WARM_UP_PAUSE_SECONDS = 1.5
 
 
 class WindowDriver:
-    """Makes one TerminalWindow, paints it on a lent terminal, and feeds it that one's input."""
+    """Makes one TerminalWindow, paints it on a lent terminal, and routes the terminal's input."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class WindowDriver:
         self._painter: Painter = Painter(self.window, self._scene, self.outer)
         self._keyboard = KeyRouter(self.window)
         self._mouse = MouseRouter(self.window, self._scene)
-        self._events: deque[InputEvent] = deque(maxlen=MOST_WAITING_EVENTS)
+        self._events: deque[InputEvent] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._input_held = True  # until the first tabs are open
         self._disconnects: list[Callable[[], object]] = []
 
@@ -72,16 +72,19 @@ class WindowDriver:
     def show(self) -> None:
         """Start painting and taking input."""
         workspace = self._workspace
-        chrome = workspace.rearranged, workspace.configured, workspace.redraw_needed
+        changes = workspace.rearranged, workspace.configured, workspace.redraw_needed
         self._disconnects = [
-            *(signal.connect(self._chrome_changed) for signal in (*chrome, self.window.changed)),
-            workspace.pane_events.connect_summary(lambda _: self._chrome_changed()),
+            *(
+                signal.connect(self._on_chrome_changed)
+                for signal in (*changes, self.window.changed)
+            ),
+            workspace.pane_events.connect_summary(lambda _: self._on_chrome_changed()),
             workspace.pane_events.drew.connect(self._painter.pane_drew),
             workspace.configured.connect(self._painter.place_panes),
             self.window.view_requested.connect(self._open_viewer),
             self.window.start(self._warm_up()).cancel,
         ]
-        self._chrome_changed()
+        self._on_chrome_changed()
         self._handle_events()
 
     async def _warm_up(self) -> None:
@@ -91,7 +94,7 @@ class WindowDriver:
             if monotonic() - self._workspace.typed_at > WARM_UP_PAUSE_SECONDS:
                 return await self.window.overlays.warm_up()
 
-    def _chrome_changed(self) -> None:
+    def _on_chrome_changed(self) -> None:
         window = self.window
         if not (self._workspace.tabs or window.overlays.page or window.gone.is_set()):
             from vaulterm.ui.pages.hosts import HostsPage
@@ -125,7 +128,7 @@ class WindowDriver:
                 return
 
     async def _resume_events(self) -> None:
-        """Starts after the command's first step, and waits if that or a Tab holds keys back."""
+        """Go on after the command's first step, once neither it nor a completion holds keys."""
         window = self.window
         completed = window.overlays.top and window.overlays.application.completing
         if released := window.keys_released or completed:
@@ -144,12 +147,12 @@ class WindowDriver:
             window.set_focus(event.focused)
             window.notices.set_window_focused(event.focused)
             return False
-        if not isinstance(event, Mouse) or event.action == "press":
+        if not isinstance(event, Mouse):
             window.app.windows.typed_in(window)
-        if isinstance(event, Mouse):
-            if event.action == "press":
-                self._keyboard.end_line()
-            self._mouse.handle(event)
-            return event.action == "press"
-        self._keyboard.paste(event)
-        return False
+            self._keyboard.paste(event)
+            return False
+        if is_click := event.action == "press":
+            window.app.windows.typed_in(window)
+            self._keyboard.end_line()
+        self._mouse.handle(event)
+        return is_click

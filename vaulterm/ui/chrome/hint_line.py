@@ -1,4 +1,4 @@
-"""The bottom line: the keys that matter now. Each can be clicked."""
+"""The bottom line: clickable hints for the keys that matter now."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -25,8 +25,9 @@ COMMON_COMMANDS = (
 
 
 def hint_line(window: TerminalWindow, width: int) -> Line:
-    """A lead at the left, a way out or to Help at the right, and as many hints as fit between."""
-    top, pane, prefix = window.overlays.top, window.focused, chord_label(window.keymap.prefix)
+    """The prefix or mode at the left, Close or Help at the right, and hints that fit between."""
+    top, pane = window.overlays.top, window.focused
+    prefix = chord_label(window.keymap.prefix)
     help_hints = _command_hints(window, {"page.help": "Help"})
     if top and not window.prefix_pressed:
         run = window.overlays.application.call
@@ -35,10 +36,10 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         if not escape and (window.overlays.dialogs or pane):
             escape = [Action("escape", "Close", top.close)]
         right = _hint_spans(escape) or _hint_spans(help_hints, f"{prefix} ")
-        return _fill([], [hint for hint in hints if hint.chord != "escape"], right, width)
+        return _fit_hints([], [hint for hint in hints if hint.chord != "escape"], right, width)
     if pane and window.scrollback.takes_keys(pane) and not window.prefix_pressed:
         *hints, leave = [each for each in window.scrollback.actions(pane) if each.label]
-        return _fill([Span(" Scroll ", "on-yellow")], hints, _hint_spans([leave]), width)
+        return _fit_hints([Span(" Scroll ", "on-yellow")], hints, _hint_spans([leave]), width)
     lead = [Span(f" {prefix} ", "on-blue" if window.prefix_pressed else "button strong")]
     if pane and pane.ended and not (window.prefix_pressed or window.workspace.is_popup(pane)):
         reconnect = Action("enter", "Reconnect", window.runner("pane.reconnect"))
@@ -47,10 +48,10 @@ def hint_line(window: TerminalWindow, width: int) -> Line:
         stop = window.runner("tab.broadcast")
         lead = [button("Typing in all panes", stop, "on-orange"), Span(" "), *lead]
     hints = _command_hints(window, dict(_hinted_commands(window)))
-    return _fill(lead, hints, _hint_spans(help_hints), width)
+    return _fit_hints(lead, hints, _hint_spans(help_hints), width)
 
 
-def _fill(left: Line, hints: list[Action], right: Line, width: int) -> Line:
+def _fit_hints(left: Line, hints: list[Action], right: Line, width: int) -> Line:
     for hint in hints:
         if width_of([*left, *_hint_spans([hint]), *right]) <= width:
             left += _hint_spans([hint])
@@ -74,14 +75,14 @@ def _command_hints(window: TerminalWindow, labels: dict[str, str]) -> list[Actio
 
 
 def _hinted_commands(window: TerminalWindow) -> Iterator[tuple[str, str]]:
-    """Each command's name and label, with those that matter now first."""
+    """Each command's name and label, the most useful now first."""
     pane, attention = window.focused, window.app[InboxFeature]
     if pane and (label := address_hint(window, pane)):
         yield "address.open", label
     yield "agent.resume", "Resume agent"
     if pane and window.app[RerunsFeature].lost(pane):
         yield "pane.rerun", "Run again"
-    if any(not ask.pane.looking for ask in attention.inbox()):
+    if any(not entry.pane.looking for entry in attention.inbox()):
         yield "agent.inbox", "Inbox"
     if attention.news():
         yield "news.jump", "Jump"

@@ -38,9 +38,9 @@ def is_working(pane: Pane) -> bool:
 
 def badge(pane: Pane, tick: int = 0) -> Span:
     status = pane.status
-    if status.state == "needs_you":
-        return Span(" ✓ " if status.reason == "finished" else " ● ", "on-pink")
-    if status.mark == "waiting":
+    if status.state == "needs_you" and status.reason == "finished":
+        return Span(" ✓ ", "on-pink")
+    if status.state == "needs_you" or status.mark == "waiting":
         return Span(" ● ", "on-pink")
     if status.mark == "failed":
         return Span("✗", "red strong")
@@ -61,20 +61,21 @@ def narrow_badge(badge: Span) -> Span:
 
 def note(pane: Pane) -> Span:
     status = pane.status
-    mark = status.mark
-    if mark is None and status.state == "needs_you":
-        mark = "done" if status.reason == "finished" else "waiting"
-    style = "red" if mark == "failed" else "pink" if status.state == "needs_you" else "dim"
-    return Span(status.note or (MARK_NOTES[mark] if mark else ""), style)
+    mark, style = status.mark, "dim"
+    if status.state == "needs_you":
+        mark = mark or ("done" if status.reason == "finished" else "waiting")
+        style = "pink"
+    text = status.note or (MARK_NOTES[mark] if mark else "")
+    return Span(text, "red" if mark == "failed" else style)
 
 
-def urgency(pane: Pane) -> tuple[int, int]:
+def urgency(pane: Pane) -> tuple[int, bool, bool]:
     """A sort key that puts the pane that most needs attention first."""
-    news = news_of(pane)
     if pane.status.questions:
-        return 0, 0
+        return 0, False, False
+    news = news_of(pane)
     rank = URGENCY[news.mark if news else None]
-    return rank, 1 if pane.status.state == "needs_you" else 2 if is_working(pane) else 3
+    return rank, pane.status.state != "needs_you", not is_working(pane)
 
 
 def most_urgent_pane(tab: Tab) -> Pane:

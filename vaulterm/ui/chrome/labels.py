@@ -1,4 +1,4 @@
-"""Labels for tabs and panes that fit a width. They drop first what least tells them apart."""
+"""Labels for tabs and panes, which fit a width by dropping what least tells them apart."""
 
 import posixpath
 import re
@@ -12,9 +12,9 @@ from vaulterm.ui.render.strings import short_folder, shorten, shorten_middle
 from vaulterm.workspace.pane.place import PanePlace
 
 WORD = re.compile(r"[^\W_]+")
-MOST_WORDS = 12  # a name with more is only cut to length
-LONGEST = 28
-SHORTEST_PART = 5
+MAX_WORDS = 12  # a name with more is only cut to length
+MAX_NAME_WIDTH = 28
+MIN_PART_WIDTH = 5
 SHARED_FORMS = 3  # the longest forms, which all rows take or none, so that the column reads evenly
 
 
@@ -36,7 +36,7 @@ class TabLabel(NamedTuple):
     @property
     def width(self) -> int:
         """The label's cells, with a space after each part and a dot between the last two."""
-        dot = 2 * bool(self.detail and self.state)
+        dot = 2 if self.detail and self.state else 0
         return dot + sum(text_width(part) + 1 for part in self if part)
 
 
@@ -62,10 +62,10 @@ def _word_runs(
     name: str, words: list[re.Match[str]], sharing: Counter[str]
 ) -> Iterator[tuple[str, str]]:
     """Each part of `name` that omits only shared words, without and with its ellipses."""
-    own = [n for n, word in enumerate(words) if sharing[word[0]] == 1]
-    count = len(words) if len(words) <= MOST_WORDS else 0
-    for first in range(min(count, own[0] + 1 if own else count)):
-        for last in range(own[-1] if own else first, count):
+    unique = [n for n, word in enumerate(words) if sharing[word[0]] == 1]
+    count = len(words) if len(words) <= MAX_WORDS else 0
+    for first in range(min(count, unique[0] + 1 if unique else count)):
+        for last in range(unique[-1] if unique else first, count):
             start = words[first].start() if first else 0
             end = words[last].end() if last < count - 1 else len(name)
             text = name[start:end]
@@ -80,30 +80,34 @@ def _label_variants(tabs: Sequence[TabFacts]) -> Iterator[list[TabLabel]]:
 
     def activity(tab: TabFacts) -> str:
         """The tab's program or, for a shell, its folder if that tells same-named tabs apart."""
-        apart = folders[tab.name, tab.folder] < uses[tab.name]
-        return tab.folder * apart if tab.at_prompt else tab.program
+        if not tab.at_prompt:
+            return tab.program
+        return tab.folder if folders[tab.name, tab.folder] < uses[tab.name] else ""
 
     def label(tab: TabFacts, name: str, *, state: bool) -> TabLabel:
-        said = tab.state * (not tab.at_prompt and (state or not tab.program))
-        return TabLabel(shorten_middle(name, LONGEST), shorten(activity(tab), 22), said)
+        state_text = tab.state if not tab.at_prompt and (state or not tab.program) else ""
+        return TabLabel(
+            shorten_middle(name, MAX_NAME_WIDTH), shorten(activity(tab), 22), state_text
+        )
 
-    def minimal_label(at: int, width: int, reach: int) -> TabLabel:
-        """A tab's name, with its activity if a tab up to `reach` away has the same name."""
-        tab, near = tabs[at], tabs[max(0, at - reach) : at + reach + 1]
+    def minimal_label(at: int, width: int, distance: int) -> TabLabel:
+        """A tab's name, with its activity if a tab up to `distance` away has the same name."""
+        tab, near = tabs[at], tabs[max(0, at - distance) : at + distance + 1]
         same_named = [activity(each) for each in near if each.name == tab.name]
-        detail = activity(tab) * (len(same_named if len(uses) == 1 else set(same_named)) > 1)
+        is_ambiguous = len(same_named if len(uses) == 1 else set(same_named)) > 1
+        detail = activity(tab) if is_ambiguous else ""
         name = "" if detail and len(uses) == 1 else short[tab.name]
         return TabLabel(shorten_middle(name, width), shorten(detail, width))
 
     yield [
-        TabLabel(shorten_middle(tab.name, LONGEST), shorten(tab.program, 22), tab.state)
+        TabLabel(shorten_middle(tab.name, MAX_NAME_WIDTH), shorten(tab.program, 22), tab.state)
         for tab in tabs
     ]
     yield [label(tab, tab.name, state=True) for tab in tabs]
     yield [label(tab, short[tab.name], state=True) for tab in tabs]
     yield [label(tab, short[tab.name], state=False) for tab in tabs]
-    for width, reach in ((LONGEST, len(tabs)), (12, len(tabs)), (12, 2)):
-        yield [minimal_label(at, width, reach) for at in range(len(tabs))]
+    for width, distance in ((MAX_NAME_WIDTH, len(tabs)), (12, len(tabs)), (12, 2)):
+        yield [minimal_label(at, width, distance) for at in range(len(tabs))]
 
 
 @lru_cache(16)
@@ -131,10 +135,10 @@ def place_labels(places: Sequence[PanePlace], width: int) -> list[str]:
             last = _distinct_part(folder, alike)
         yield [host, name, branch, last]
         yield [hosts[host], name, branch, last]
-        rest = [name, branch, last * bool(alike)]
+        rest = [name, branch, last if alike else ""]
         yield [hosts[host], *rest]
-        parts = [hosts[host] * (len(hosts) > 1 or not any(rest)), *rest]
-        for longest in range(width, SHORTEST_PART - 1, -1):
+        parts = [hosts[host], *rest] if len(hosts) > 1 or not any(rest) else rest
+        for longest in range(width, MIN_PART_WIDTH - 1, -1):
             yield [shorten_middle(part, longest) for part in parts]
 
     def texts(place: PanePlace) -> Iterator[str]:

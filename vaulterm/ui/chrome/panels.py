@@ -32,16 +32,16 @@ from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
 
-MOST_PILLS = 4
+MAX_PORT_PILLS = 4
 KEYS_LOST = "Keys typed now are not sent."
-
 BAR_WIDTH = 10
-SHORTEST_NAME, SHORTEST_FOLDER, SHORTEST_NOTE = 6, 6, 10
+MIN_NAME_WIDTH = MIN_FOLDER_WIDTH = 6
+MIN_NOTE_WIDTH = 10
 PROGRESS_STYLES = {"value": "blue", "indeterminate": "blue", "error": "red", "paused": "yellow"}
 
 
 class Panel(NamedTuple):
-    """Lines placed on the screen, with their layer. It is painted without prompt_toolkit."""
+    """Clickable lines placed on the screen, and their layer, drawn without prompt_toolkit."""
 
     rect: Rect
     lines: Sequence[Line]
@@ -76,7 +76,7 @@ def _port_pills(window: TerminalWindow, pane: Pane, *, brief: bool) -> list[Line
     printed = {each.port for each in status.addresses}
     ports = sorted({*listened, *without_button}, key=lambda port: (port not in printed, port))
     pills = []
-    for port in ports[:MOST_PILLS]:
+    for port in ports[:MAX_PORT_PILLS]:
         local = opener.local_port(pane, port)
         forwarded = f"→ {local}" if brief else f":{port} → {local}"
         label, style = (forwarded, "on-green") if local else (f":{port}", "button cyan")
@@ -117,23 +117,20 @@ def address_buttons(window: TerminalWindow, pane: Pane, body: Rect) -> list[Pane
 def problem_banner(window: TerminalWindow, pane: Pane, body: Rect) -> list[Panel]:
     if pane.connected or pane.state.question is not None or not pane.state.problem:
         return []
-    retry = window.runner("pane.reconnect", pane.id)
-    if pane.ended:
-        actions = [button("Retry (Enter)", retry, "on-blue"), Span("  ")]
-        if pane.host and pane.host.saved:
-            actions += [button("Edit host", window.runner("host.edit", pane.host.name)), Span("  ")]
-        elif pane.host:
-            actions += [button("Save and edit", window.runner("host.adopt", pane.id)), Span("  ")]
-        actions.append(button("Close", window.runner("pane.close", pane.id)))
-    else:
-        actions = [button("Retry now (Enter)", retry, "on-blue")]
-    edge = Span("▌ ", "red" if pane.ended else "yellow")
+    label = "Retry (Enter)" if pane.ended else "Retry now (Enter)"
+    actions = [button(label, window.runner("pane.reconnect", pane.id), "on-blue")]
     content = [*wrap(pane.state.problem, body.width - 3), actions]
-    if not pane.ended:
-        if width_of(actions) + len(KEYS_LOST) + 4 <= body.width:
-            actions.append(Span(f"  {KEYS_LOST}", "dim"))
-        else:
-            content += wrap(KEYS_LOST, body.width - 3, "dim")
+    if pane.ended:
+        if pane.host and pane.host.saved:
+            actions += [Span("  "), button("Edit host", window.runner("host.edit", pane.host.name))]
+        elif pane.host:
+            actions += [Span("  "), button("Save and edit", window.runner("host.adopt", pane.id))]
+        actions += [Span("  "), button("Close", window.runner("pane.close", pane.id))]
+    elif width_of(actions) + len(KEYS_LOST) + 4 <= body.width:
+        actions.append(Span(f"  {KEYS_LOST}", "dim"))
+    else:
+        content += wrap(KEYS_LOST, body.width - 3, "dim")
+    edge = Span("▌ ", "red" if pane.ended else "yellow")
     lines = [[edge, *line] for line in content][: body.height]
     y = body.y + min(pane.emulator.cursor.y + 1, body.height - len(lines))
     return [Panel.draw(window.theme, body.x, y, body.width, lines, "surface")]
@@ -144,9 +141,10 @@ def header(window: TerminalWindow, tab: Tab, pane: Pane, width: int, tick: int) 
 
 
 def popup_frame(window: TerminalWindow, tab: Tab, pane: Pane, place: Rect, tick: int) -> Panel:
-    """The border round a pop-up. Its top line is the header, and its bottom line has the keys."""
+    """The border round a pop-up, with the header in its top line and keys in its bottom line."""
     focused, width = pane is window.focused, place.width
-    border = "red" if pane.ended else "blue" if focused else "line"
+    border = "blue" if focused else "line"
+    border = "red" if pane.ended else border
 
     def edge(corners: str, left: Line, right: Line) -> Line:
         left = fit(left, min(width_of(left), width - width_of(right) - 2))
@@ -155,12 +153,11 @@ def popup_frame(window: TerminalWindow, tab: Tab, pane: Pane, place: Rect, tick:
         return [ends[0], *left, Span(rule, border), *right, ends[1]]
 
     (_, *title), pills = _header_ends(window, tab, pane, width - 3, tick)
-    keys, label, press = window.keymap.keys_of("pane.popup"), "Hide", window.runner("pane.popup")
-    if not focused:
-        label = "Type here"
-    elif pane.ended:
+    keys, press = window.keymap.keys_of("pane.popup"), window.runner("pane.popup")
+    label = "Hide" if focused else "Type here"
+    if focused and pane.ended:
         keys, label, press = "Esc", "Close", window.runner("pane.close", pane.id)
-    hint = [Span(f" {keys}" if keys else "", "key", press), Span(f" {label} ", "dim", press)]
+    hint = [Span(keys and f" {keys}", "key", press), Span(f" {label} ", "dim", press)]
     sides = [Span("│", border), Span(" " * width), Span("│", border)]
     top = edge("╭╮", [Span(" "), *title, Span(" ")], pills)
     lines = [top, *[sides] * (place.height - 1), edge("╰╯", [], hint)]
@@ -173,18 +170,18 @@ def _header_ends(
     """The header's left and right. The state gets room first, then pills, folder and note."""
     left, right = _host_and_state(pane, pane is window.focused, width), list[Span]()
     status = pane.status
-    room, extras = width - width_of(left), _pills(window, tab, pane, tick, brief=False)
-    if sum(width_of(extra) + 1 for extra in extras) > room:
-        extras = _pills(window, tab, pane, tick, brief=True)
-    for extra in extras:
-        if (needed := width_of(extra) + 1) <= room:
-            right, room = [Span(" "), *extra, *right], room - needed
+    room, pills = width - width_of(left), _pills(window, tab, pane, tick, brief=False)
+    if sum(width_of(pill) + 1 for pill in pills) > room:
+        pills = _pills(window, tab, pane, tick, brief=True)
+    for pill in pills:
+        if (needed := width_of(pill) + 1) <= room:
+            right, room = [Span(" "), *pill, *right], room - needed
     note = indicators.note(pane)
-    for_folder = room - len(" · ") - SHORTEST_NOTE * bool(note.text)
-    if for_folder >= SHORTEST_FOLDER and (status.cwd or status.folder_unknown):
+    for_folder = room - len(" · ") - (MIN_NOTE_WIDTH if note.text else 0)
+    if for_folder >= MIN_FOLDER_WIDTH and (status.cwd or status.folder_unknown):
         place = short_folder(status.cwd, for_folder) if status.cwd else "folder unknown"
         left.append(Span(f" · {place}", "dim"))
-    if note.text and room >= SHORTEST_NOTE:
+    if note.text and room >= MIN_NOTE_WIDTH:
         left += [Span("  "), note]
     return left, right
 
@@ -200,46 +197,46 @@ def _host_and_state(pane: Pane, focused: bool, width: int) -> Line:
     ]
     icon = Span(f"{status.icon} " if program and status.icon else "", "dim")
     room = width - width_of([icon, *joined(facts)]) - len("▌   · ")
-    for_host = max(SHORTEST_NAME, min(width // 3, room - text_width(program)))
+    for_host = max(MIN_NAME_WIDTH, min(width // 3, room - text_width(program)))
     host = shorten_middle(pane.host_label, for_host)
-    program = shorten(program, max(SHORTEST_NAME, room - text_width(host)))
+    program = shorten(program, max(MIN_NAME_WIDTH, room - text_width(host)))
     left = [selection_bar(focused), Span(f"{host}  ", "key" if focused else "dim")]
-    return [*left, icon, *joined([Span(program, "strong" * focused), *facts])]
+    return [*left, icon, *joined([Span(program, "strong" if focused else ""), *facts])]
 
 
 def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bool) -> list[Line]:
     """The header's flags and buttons, right to left. The agent's name comes first."""
-    status, extras = pane.status, []
+    status, pills = pane.status, []
     if status.agent and pane.connected:
-        extras.append([Span(f" {status.agent} ", "on-purple")])
+        pills.append([Span(f" {status.agent} ", "on-purple")])
     tiled = pane not in tab.popups
     if tab.popups and pane is window.focused and not window.popup_of(tab):
-        extras.append([button("Hidden pop-up", window.runner("pane.popup"), "on-blue")])
+        pills.append([button("Hidden pop-up", window.runner("pane.popup"), "on-blue")])
     if tab.broadcast and tiled:
-        extras.append([button("Typing in all", window.runner("tab.broadcast"), "on-orange")])
+        pills.append([button("Typing in all", window.runner("tab.broadcast"), "on-orange")])
     if pane.driver:
-        extras.append([Span(f" {pane.driver} is driving ", "on-cyan")])
+        pills.append([Span(f" {pane.driver} is driving ", "on-cyan")])
     copy_mode = window.scrollback.copy_mode_of(pane)
     if copy_mode and (copy_mode.offset or window.scrollback.takes_keys(pane)):
         place = f"↑ {copy_mode.offset}/{pane.emulator.history_size}"
-        extras.append([button(place, lambda: window.scrollback.leave(pane), "on-yellow")])
+        pills.append([button(place, lambda: window.scrollback.leave(pane), "on-yellow")])
     if tiled and len(window.view_of(tab).arrangement.panes) < len(tab.panes):
         label = "Zoomed" if window.view_of(tab).zoomed else f"1 of {len(tab.panes)}"
-        extras.append([button(label, window.runner("pane.zoom"))])
+        pills.append([button(label, window.runner("pane.zoom"))])
     if tiled and pane.ended and not pane.state.problem:
-        extras.append([button("Enter reconnects", window.runner("pane.reconnect", pane.id))])
+        pills.append([button("Enter reconnects", window.runner("pane.reconnect", pane.id))])
     if lost := window.app[RerunsFeature].lost(pane):
         label = f"↻ {shorten(lost.line, 12 if brief else 32)}"
-        extras.append([button(label, window.runner("pane.rerun", pane.id), "on-yellow")])
+        pills.append([button(label, window.runner("pane.rerun", pane.id), "on-yellow")])
     if status.progress:
         bar = _progress_spans(status.progress, tick)
-        extras.append(bar[-1:] if brief and status.progress.state != "indeterminate" else bar)
-    extras += _port_pills(window, pane, brief=brief)
+        pills.append(bar[-1:] if brief and status.progress.state != "indeterminate" else bar)
+    pills += _port_pills(window, pane, brief=brief)
     if pane.session.kept_id:
-        extras.append([Span("kept ", "dim")])
+        pills.append([Span("kept ", "dim")])
     if milliseconds := pane.echo.shown_round_trip:
-        extras.append([Span(f"{milliseconds} ms ", "dim")])
-    return extras
+        pills.append([Span(f"{milliseconds} ms ", "dim")])
+    return pills
 
 
 def _progress_spans(progress: Progress, tick: int) -> Line:
@@ -249,6 +246,6 @@ def _progress_spans(progress: Progress, tick: int) -> Line:
         before, after = "─" * at, "─" * (BAR_WIDTH - 3 - at)
         return [Span(before, "line"), Span("━━━", style), Span(f"{after} ", "line")]
     words = [] if progress.percent is None else [f"{progress.percent}%"]
-    words += [progress.state] * (progress.state != "value")
+    words += [] if progress.state == "value" else [progress.state]
     share = 1.0 if progress.percent is None else progress.percent / 100
     return [*progress_bar(share, BAR_WIDTH, style), Span(f" {' '.join(words)} ", style)]

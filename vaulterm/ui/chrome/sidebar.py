@@ -14,7 +14,7 @@ SidebarRow = str | tuple[int, Pane]  # a host's name, or a tab's number and one 
 
 
 class Sidebar:
-    """The list of panes. It scrolls by the wheel, and to the focused pane when that changes."""
+    """The list of panes, which scrolls by the wheel, and to the focused pane when that changes."""
 
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
@@ -66,13 +66,12 @@ class Sidebar:
         left.append(Span(name or status.program or "shell"))
         if folder and status.kind == "shell" and not name:
             left.append(Span(f" …/{folder}", "dim"))
-        state, sign, space = indicators.state_word(pane), indicators.narrow_badge(badge), Span(" ")
-        line = justify(left, [space, state, space, sign, space], WIDTH - 1)
-        return fit(line, WIDTH - 1, "selected" * focused, window.runner("pane.focus", pane.id))
+        state, sign = indicators.state_word(pane), indicators.narrow_badge(badge)
+        line = justify(left, [Span(" "), state, Span(" "), sign, Span(" ")], WIDTH - 1)
+        style = "selected" if focused else ""
+        return fit(line, WIDTH - 1, style, window.runner("pane.focus", pane.id))
 
     def _overflow_line(self, *sides: list[SidebarRow]) -> Line:
         counts = [sum(not isinstance(row, str) for row in side) for side in sides]
-        words = [
-            f"{arrow} {count} more" for arrow, count in zip("↑↓", counts, strict=True) if count
-        ]
+        words = [f"{arrow} {n} more" for arrow, n in zip("↑↓", counts, strict=True) if n]
         return [Span(f" {'  '.join(words)}", "dim", self._window.runner("pane.switch"))]

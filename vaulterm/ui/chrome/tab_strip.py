@@ -48,13 +48,14 @@ class TabStrip:
         plus = button("+", window.runner("tab.new"), "dim")
         # A wide window always reserves the chip's room, so that tabs stay put when the chip goes.
         room = width - width_of([home, plus]) - (CHIP_WIDTH if wide or chip else 0)
-        line, self._extents, x = [home], [], width_of([home])
+        self._extents = []
+        line, x = [home], width_of([home])
         for item in self._in_view(_strip_items(window, room, tick), room):
             start, x = x, x + width_of(item.line)
             line += item.line
             if item.tab:
                 self._extents.append((range(start, min(x, width - width_of(chip))), item.tab))
-        line += [plus] * (x + width_of([plus, *chip]) <= width)
+        line += [plus] if x + width_of([plus, *chip]) <= width else []
         return justify(line, chip, width)
 
     def _in_view(self, items: list[StripItem], room: int) -> list[StripItem]:
@@ -67,7 +68,7 @@ class TabStrip:
 
 
 def visible_range(widths: Sequence[int], room: int, first: int, active: int) -> range:
-    """The items that fit between the arrows. They start at `first` if that shows `active`."""
+    """The items that fit between the arrows. The run starts at `first` if it can."""
     count, edges = len(widths), list(accumulate(widths, initial=0))
 
     def fits(start: int, stop: int) -> bool:
@@ -115,8 +116,8 @@ def _distinct_facts(tabs: Sequence[Tab]) -> tuple[TabFacts, ...]:
         by_branch = len({panes[at].branch or "" for at in group}) > 1
         if by_branch or len({facts[at].folder for at in group}) > 1:
             for at in group:
-                own = (by_branch and panes[at].branch) or facts[at].folder
-                facts[at] = facts[at]._replace(name=f"{facts[at].name} · {own}".rstrip(" ·"))
+                detail = (by_branch and panes[at].branch) or facts[at].folder
+                facts[at] = facts[at]._replace(name=f"{facts[at].name} · {detail}".rstrip(" ·"))
     return tuple(facts)
 
 
@@ -130,13 +131,13 @@ def _strip_items(window: TerminalWindow, room: int, tick: int) -> list[StripItem
         if not window.is_folded_away(tab):
             edge = Span("▏", "purple" if tab.island else "line")
             edge = Span("▌", tab.colour) if tab.colour else edge
-            count = Span(f"{'⚑' * tab.pinned}{number} ", tab.colour or "dim")
-            items.append(StripItem([edge, count, *_badge_spans(tab, tick)], tab))
+            digits = Span(f"⚑{number} " if tab.pinned else f"{number} ", tab.colour or "dim")
+            items.append(StripItem([edge, digits, *_badge_spans(tab, tick)], tab))
     tabs = [(item.line, item.tab) for item in items if item.tab]
     room -= sum(width_of(item.line) for item in items)
     wording = fit_labels(_distinct_facts([tab for _, tab in tabs]), room)
     for (line, tab), label in zip(tabs, wording, strict=True):
-        line[2:2] = _label_spans(tab, label)
+        line[2:2] = _label_spans(tab, label)  # between the number and the badge
         if tab is window.active and window.overlays.page is None:
             line[:] = fit(line, width_of(line), "selected")
     return items

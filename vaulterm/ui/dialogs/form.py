@@ -9,7 +9,7 @@ from typing import TypeAlias
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.layout import DynamicContainer, HSplit, ScrollablePane, VSplit, Window
 
-from vaulterm.ui.dialogs.picker import Picker, option_items
+from vaulterm.ui.dialogs.picker import option_picker
 from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.spans import Callback, Line, Span, button, width_of, wrap
 from vaulterm.ui.render.strings import pad_column
@@ -135,8 +135,8 @@ class Form(WindowView):
         self.focus(stops[max(0, min(len(stops) - 1, at + by))])
 
     def _open_picker(self, choice: ChoiceInput, typed: str = "") -> None:
-        items = option_items(self.window.app.stores.schemes, choice.options, choice.pick)
-        picker = Picker(choice.label, lambda: items, search="Type to filter", width=52)
+        schemes = self.window.app.stores.schemes
+        picker = option_picker(choice.label, schemes, choice.options, choice.pick, width=52)
         self.window.overlays.open(picker)
         if picker.search:
             picker.search.text = typed

@@ -16,7 +16,7 @@ from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.text import gap, paragraph
 from vaulterm.workspace.commands.tabs import INHERIT
 
-TALLEST_SEARCH = 20
+MAX_SEARCH_HEIGHT = 20
 
 
 class PickerItem(NamedTuple):
@@ -34,7 +34,7 @@ SEPARATOR = PickerItem("")
 
 
 class Picker(QuestionDialog[str]):
-    """A dialog with a list. It runs the chosen item, and answers with its label."""
+    """A dialog with a list, which runs the chosen item and answers with its label."""
 
     transient = True
 
@@ -50,7 +50,8 @@ class Picker(QuestionDialog[str]):
     ) -> None:
         """`items` is called at each frame. `search` is the placeholder of the search field."""
         super().__init__(title)
-        self.place, self.width = at or "top", width
+        self.place = at or "top"
+        self.width = width
         self._items = items
         self.list: ListView[PickerItem] = ListView(
             _draw_item,
@@ -62,7 +63,7 @@ class Picker(QuestionDialog[str]):
         self.scroller = self.list
         label_of = attrgetter("label")
         self.search = self.list.search_field(search, self.refresh, label_of) if search else None
-        self.height = TALLEST_SEARCH if search else None
+        self.height = MAX_SEARCH_HEIGHT if search else None
         nothing = paragraph(lambda: None if self.list.items else empty, "dim")
         head: list[AnyContainer] = [self.search, gap()] if self.search else []
         self.body = HSplit([*head, nothing, self.list])
@@ -115,14 +116,20 @@ def scheme_items(
         tick = Span("✓ " if scheme is chosen else "  ", "green")
         return PickerItem(name, partial(choose, name), swatch(scheme) if scheme else (), [tick])
 
-    return [item(INHERIT, None)] * inherit + [item(*each) for each in schemes.items()]
+    items = [item(name, scheme) for name, scheme in schemes.items()]
+    return [item(INHERIT, None), *items] if inherit else items
 
 
-def option_items(
-    schemes: Mapping[str, Scheme], options: Sequence[str], choose: Callable[[str], object]
-) -> list[PickerItem]:
-    """An item for each option, with colour samples if the options are the schemes or tints."""
+def option_picker(
+    title: str,
+    schemes: Mapping[str, Scheme],
+    options: Sequence[str],
+    choose: Callable[[str], object] = lambda _: None,
+    width: int = 64,
+) -> Picker:
+    """A picker of the options, with colour samples if they are the schemes or the tints."""
     colours = {name: swatch(scheme) for name, scheme in schemes.items()}
     tints = {tint: [Span("    ", f"on-{tint}")] for tint in TINTS}
     samples: dict[str, Line] = next((s for s in (colours, tints) if s.keys() <= {*options}), {})
-    return [PickerItem(each, partial(choose, each), samples.get(each, ())) for each in options]
+    items = [PickerItem(name, partial(choose, name), samples.get(name, ())) for name in options]
+    return Picker(title, lambda: items, search="Type to filter", width=width)

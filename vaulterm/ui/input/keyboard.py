@@ -24,7 +24,7 @@ LINE_CUT = "The {} closed while you were typing, so the rest of that line was no
 
 
 class _RestOfWord:
-    """Drops the rest of "yes" and its Enter, once `y` has answered. Other keys are given back."""
+    """Drops the rest of "yes" and its Enter, once `y` has answered. Other words are replayed."""
 
     def __init__(self, letters: str) -> None:
         self.held: list[Key] = []
@@ -35,7 +35,8 @@ class _RestOfWord:
         if monotonic() > self._until:
             return False
         if key.chord == "enter" and len(self.held) in (0, len(self._letters)):
-            self.held, self._until = [], 0.0
+            self.held.clear()
+            self._until = 0.0
             return True
         if continues := key.chord == self._letters[len(self.held) : len(self.held) + 1]:
             self.held.append(key)
@@ -43,12 +44,12 @@ class _RestOfWord:
 
 
 def _can_retry(pane: Pane) -> bool:
-    """Whether Enter reconnects the pane. It does not while a login is asking something there."""
+    """Whether Enter reconnects the pane, which it must not while a login is asking there."""
     return pane.state.connection in ("closed", "reconnecting") and pane.state.question is None
 
 
-def _is_failed_popup(window: TerminalWindow, pane: Pane, chord: str) -> bool:
-    """Enter retries a failed connection, as its button says, and never runs a program again."""
+def _closes_ended_popup(window: TerminalWindow, pane: Pane, chord: str) -> bool:
+    """Whether the key closes a pop-up. Enter retries a failed connection, but never a program."""
     retries = chord == "enter" and pane.state.problem
     return pane.ended and not retries and window.workspace.is_popup(pane)
 
@@ -193,16 +194,13 @@ class KeyRouter:
         if top := window.overlays.top:
             if top is not window.overlays.page:
                 return True
-            own = [*top.actions(), *(top.scroller.actions() if top.scroller else ())]
+            actions = [*top.actions(), *(top.scroller.actions() if top.scroller else ())]
         elif pane and window.scrollback.takes_keys(pane):
-            own = [*window.scrollback.actions(pane)]
+            actions = [*window.scrollback.actions(pane)]
         else:
-            return (
-                pane is not None
-                and pane.connected
-                and pane.status.kind in window.workspace.settings.pass_keys_to
-            )
-        return any(key.latin.chord in action.chords for action in own)
+            kinds = window.workspace.settings.pass_keys_to
+            return pane is not None and pane.connected and pane.status.kind in kinds
+        return any(key.latin.chord in action.chords for action in actions)
 
     def _run_binding(self, binding: Binding, repeat_until: float = 0.0) -> bool:
         self.end_line()
@@ -251,7 +249,7 @@ class KeyRouter:
             self._window.redraw()
         elif chord in SCROLL_KEYS and not pane.emulator.modes.alternate_screen:
             window.scrollback.scroll(pane, SCROLL_KEYS[chord] * (pane.emulator.size[1] - 1))
-        elif chord in DISMISSING_KEYS and _is_failed_popup(window, pane, chord):
+        elif chord in DISMISSING_KEYS and _closes_ended_popup(window, pane, chord):
             window.run("pane.close")
         elif chord == "enter" and _can_retry(pane):
             window.run("pane.reconnect")

@@ -19,7 +19,7 @@ from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
 # Most terminals send these two as one byte, and Ctrl-5 is within reach on every layout.
-SAME_BYTE = {"ctrl+]", "ctrl+5"}
+SAME_BYTE_CHORDS = {"ctrl+]", "ctrl+5"}
 GERMAN_PREFIX = "ctrl+9"  # Ctrl-] is Ctrl-AltGr-9 there, and Ghostty leaves AltGr out
 NEEDED_FOR_TYPING = "{} is needed for typing. Try a key with Ctrl or Alt."
 KEY_LABELS = {
@@ -97,10 +97,7 @@ def moving_actions(
     """The keys that move through every list and text: by a step, by `page` lines, or to an end."""
     steps = {"up": -1, "down": 1, "k": -1, "j": 1, "ctrl+p": -1, "ctrl+n": 1}
     steps |= {"home": -sys.maxsize, "end": sys.maxsize}
-    return [
-        *step_actions(steps, step),
-        *step_actions({"page_up": -page, "page_down": page}, scroll),
-    ]
+    return step_actions(steps, step) + step_actions({"page_up": -page, "page_down": page}, scroll)
 
 
 def is_for_typing(chord: str) -> bool:
@@ -117,7 +114,7 @@ class Binding(NamedTuple):
 
 
 def parse_binding(registry: Registry, line: str) -> Binding:
-    """Raises CommandError unless the line is a command with arguments that it can take."""
+    """Parse a command and its arguments. Raises CommandError if they do not fit."""
     try:
         name, *words = shlex.split(line) or [""]
     except ValueError:
@@ -126,7 +123,7 @@ def parse_binding(registry: Registry, line: str) -> Binding:
     if len(words) > len(command.arguments):
         raise UsageError(f"Too many arguments. Usage: {command.usage}")
     for argument, word in zip(command.arguments, words, strict=False):
-        if argument.kind not in (Pane, Tab):  # these come and go
+        if argument.kind not in (Pane, Tab):  # a pane or tab may exist only later
             argument.parse(Context(registry.app, registry.app.windows.script, SCRIPT), word)
     title = f"{command.title}: {' '.join(words)}" if words else command.title
     return Binding(line, name, tuple(words), title)
@@ -137,23 +134,23 @@ class Keymap:
 
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self.prefix = parse_chord(settings.prefix)
-        self.prefixes = SAME_BYTE if self.prefix in SAME_BYTE else {self.prefix}
+        self.prefixes = SAME_BYTE_CHORDS if self.prefix in SAME_BYTE_CHORDS else {self.prefix}
         self.after_prefix: dict[str, Binding] = {}
         self.direct: dict[str, Binding] = {}
         self.mistakes: list[BadValue] = []
         entries = {(each.command, each.direct): each for each in settings.key_entries()}
         for entry in entries.values():
             self._bind_entry(registry, entry)
-        taken: list[tuple[str, Binding]] = []
+        overridden: list[tuple[str, Binding]] = []
         for chord, line in _preset_keys(registry, settings).items():
             if (line, False) in entries or chord in self.prefixes:
                 continue
             if chord in self.after_prefix:
-                taken.append((chord, parse_binding(registry, line)))
+                overridden.append((chord, parse_binding(registry, line)))
             else:
                 self.after_prefix[chord] = parse_binding(registry, line)
         # A sentence for each default key that the user has given to another command.
-        self.taken = [self.describe_loss(chord, loser) for chord, loser in taken]
+        self.lost_keys = [self.describe_loss(chord, loser) for chord, loser in overridden]
 
     def _bind_entry(self, registry: Registry, entry: KeyEntry) -> None:
         try:
@@ -163,7 +160,7 @@ class Keymap:
             return
         bindings = self.bindings(direct=entry.direct)
         for chord in dict.fromkeys(map(parse_chord, entry.keys)):
-            problem = self.obstacle(chord, direct=entry.direct)
+            problem = self.refusal_reason(chord, direct=entry.direct)
             if not problem:
                 if holder := bindings.pop(chord, None):
                     problem = f"{chord_label(chord)} is given to {holder.line} too, which loses it."
@@ -171,8 +168,8 @@ class Keymap:
             if problem:
                 self.mistakes.append(BadValue(problem, *entry.path))
 
-    def obstacle(self, chord: str, *, direct: bool) -> str | None:
-        """Why no command can have this key, if that is so."""
+    def refusal_reason(self, chord: str, *, direct: bool) -> str | None:
+        """Why no command can have this key, or None if one can."""
         if chord in self.prefixes:
             return f"{chord_label(chord)} is the prefix. Pick another key."
         if direct and is_for_typing(chord):
@@ -193,7 +190,7 @@ class Keymap:
         bound = (*self.after_prefix.values(), *self.direct.values())
         return list(dict.fromkeys(each for each in bound if each.line != each.command))
 
-    def is_prefix(self, key: Key, modes: Modes | None = None) -> bool:
+    def is_prefix(self, key: Key, modes: Modes | None) -> bool:
         """Whether the key is the prefix. A pane whose `modes` report Ctrl-9 keeps that key."""
         if modes and key.chord == GERMAN_PREFIX and self.prefix == "ctrl+]":
             return not (modes.kitty_flags or modes.modify_other_keys or self.find_direct(key))

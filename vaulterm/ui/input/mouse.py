@@ -38,20 +38,21 @@ class MouseRouter:
         self._window = window
         self._scene = scene
         self._drag: Callable[[Mouse], None] | None = None  # gets every event until the release
-        self._last_click = (0, 0, 0.0)
-        self._clicks = 0
+        self._last_click = (0, 0), 0.0  # its cell and its time
+        self._repeated_clicks = 0
 
     def handle(self, mouse: Mouse) -> None:
-        if self._drag and mouse.action != "press":
-            drag, self._drag = self._drag, self._drag if mouse.action == "move" else None
+        if (drag := self._drag) and mouse.action != "press":
+            if mouse.action == "release":
+                self._drag = None
             drag(mouse)
-            return
-        if not self._on_overlay(mouse) and not self._on_chrome(mouse):
-            self._on_panes(mouse)
+        elif not (self._offer_to_overlays(mouse) or self._offer_to_chrome(mouse)):
+            self._handle_in_tab(mouse)
 
-    def _on_overlay(self, mouse: Mouse) -> bool:
-        """Whether a notice, page or dialog took it."""
-        window, overlays, x, y = self._window, self._window.overlays, mouse.x, mouse.y
+    def _offer_to_overlays(self, mouse: Mouse) -> bool:
+        """Return whether a notice, page or dialog took the event."""
+        window, overlays = self._window, self._window.overlays
+        x, y = mouse.x, mouse.y
         top, panel = overlays.top, self._scene.floating_at(x, y)
         if mouse.action != "press" or mouse.button in WHEEL_LINES:
             if top:
@@ -72,8 +73,8 @@ class MouseRouter:
         window.redraw()
         return True
 
-    def _on_chrome(self, mouse: Mouse) -> bool:
-        """Whether the tab strip or a button took it."""
+    def _offer_to_chrome(self, mouse: Mouse) -> bool:
+        """Return whether the tab strip, the sidebar or a button took the event."""
         window, x, y = self._window, mouse.x, mouse.y
         if mouse.action != "press":
             return False
@@ -97,7 +98,7 @@ class MouseRouter:
             return True
         return window.overlays.page is not None
 
-    def _on_panes(self, mouse: Mouse) -> None:
+    def _handle_in_tab(self, mouse: Mouse) -> None:
         tab, x, y = self._window.active, mouse.x, mouse.y
         if tab is None:
             return
@@ -110,7 +111,7 @@ class MouseRouter:
                 if pressed and popup is not self._window.focused:
                     self._window.go_to(popup)
                 if rect.contains(x, y):
-                    self._on_pane(popup, rect, mouse)
+                    self._handle_in_pane(popup, rect, mouse)
                 return
         if pressed and mouse.button == "left":
             for divider in view.arrangement.dividers:
@@ -121,10 +122,10 @@ class MouseRouter:
                 pane = tab.panes[pane_id]
                 if pressed and (popup or pane is not view.focused):
                     self._window.go_to(pane)
-                self._on_pane(pane, rect, mouse)
+                self._handle_in_pane(pane, rect, mouse)
                 return
 
-    def _on_pane(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
+    def _handle_in_pane(self, pane: Pane, rect: Rect, mouse: Mouse) -> None:
         window, modes = self._window, pane.emulator.modes
         in_body = mouse.y > rect.y
         browsing = window.scrollback.copy_mode_of(pane) is not None
@@ -160,7 +161,7 @@ class MouseRouter:
             window.start(follow_link(window.context, pane, link))
             return True
         candidates = candidates_at(pane.emulator, point)
-        # The shortest is the word under the pointer. A program keeps its clicks on plain words.
+        # The last candidate is the clicked word. A program keeps its clicks on plain words.
         likely = bool(candidates) and candidates[-1].likely
         if not (likely if for_program else candidates):
             return False
@@ -174,7 +175,7 @@ class MouseRouter:
                     raise
                 if for_program and not pane.closed:
                     now = pane.emulator.text_at(point.line, 1), pane.emulator.modes
-                    if now == clicked:  # it was no path, so the program gets the click after all
+                    if now == clicked:  # no such path, so the program gets the click after all
                         self._send_to_program(pane, rect, press)
                         self._send_to_program(pane, rect, replace(press, action="release"))
 
@@ -199,16 +200,16 @@ class MouseRouter:
             pane.session.reply(data)  # moving the mouse does not count as typing
 
     def _begin_selection(self, pane: Pane, rect: Rect, press: Mouse) -> None:
-        x, y, when = self._last_click
-        again = (x, y) == (press.x, press.y) and monotonic() - when < MULTIPLE_CLICK_SECONDS
-        self._clicks = (self._clicks + 1) % len(CLICK_UNITS) if again else 0
-        self._last_click = press.x, press.y, monotonic()
+        cell, when = self._last_click
+        again = cell == (press.x, press.y) and monotonic() - when < MULTIPLE_CLICK_SECONDS
+        self._repeated_clicks = (self._repeated_clicks + 1) % len(CLICK_UNITS) if again else 0
+        self._last_click = (press.x, press.y), monotonic()
         scrollback = self._window.scrollback
         copy_mode = scrollback.enter(pane)
         copy_mode.clear_selection()
         copy_mode.point_at(*_body_cell(rect, press))
-        if self._clicks:
-            copy_mode.select(CLICK_UNITS[self._clicks])
+        if self._repeated_clicks:
+            copy_mode.select(CLICK_UNITS[self._repeated_clicks])
 
         def drag(mouse: Mouse) -> None:
             if scrollback.copy_mode_of(pane) is not copy_mode:

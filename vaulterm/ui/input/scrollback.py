@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from time import monotonic
+from typing import Literal
 
 from vaulterm.base.text import counted
 from vaulterm.terminal.copy_mode import CopyMode, SearchSteps
@@ -14,7 +15,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.transcript import text_to_copy
 from vaulterm.workspace.windows.window import Window
 
-SEARCH_TURN_SECONDS = 0.004
+SEARCH_SLICE_SECONDS = 0.004
 COPY_AT_ONCE_ROWS = 2000
 
 MOTIONS = {
@@ -119,16 +120,13 @@ class Scrollback:
             self._window.copy(text, primary=True)
             self._window.copy(text, f"Copied {counted(len(text), 'character')}.")
 
-    def jump_to_prompt(self, pane: Pane, direction: int) -> None:
+    def jump_to_prompt(self, pane: Pane, direction: Literal[-1, 1]) -> None:
         emulator = pane.emulator
         on_screen = emulator.prompt_lines(emulator.history_size, emulator.size[1])
         reported = on_screen or emulator.last_output_span() is not None
         advice = "The shell has not reported its prompts here. That needs shell integration."
-        steps = self.enter(pane).jump_prompt(-1 if direction < 0 else 1)
+        steps = self.enter(pane).jump_prompt(direction)
         self._start_search(pane, steps, "There is no further prompt." if reported else advice)
-
-    async def _ask_and_search(self, pane: Pane) -> None:
-        self.search(pane, await self._window.ask_text("Search Scrollback", "Find") or "")
 
     def search(self, pane: Pane, text: str) -> None:
         if text and not pane.closed:
@@ -144,7 +142,7 @@ class Scrollback:
 
     def _search_one_slice(self, pane: Pane, steps: SearchSteps, if_not_found: str) -> bool:
         """Search for one time slice. True if the search has ended."""
-        deadline = monotonic() + SEARCH_TURN_SECONDS
+        deadline = monotonic() + SEARCH_SLICE_SECONDS
         try:
             while monotonic() < deadline:
                 next(steps)
@@ -168,7 +166,7 @@ class Scrollback:
             self._on_change()
 
     def actions(self, pane: Pane) -> Sequence[Action]:
-        copy_mode = self._copy_modes[pane]
+        copy_mode, background = self._copy_modes[pane], self._window.workspace.background
         leave, select = partial(self.leave, pane), copy_mode.toggle_selection
         if pane in self._searches:
             stop = partial(self._stop_search, pane)
@@ -177,15 +175,15 @@ class Scrollback:
         def search_again(reverse: bool) -> None:
             self._start_search(pane, copy_mode.search_again(reverse), "There is no match.")
 
-        def search() -> None:
-            self._window.workspace.background.start(self._ask_and_search(pane))
+        async def ask_and_search() -> None:
+            self.search(pane, await self._window.ask_text("Search Scrollback", "Find") or "")
 
         def copy() -> None:
             self.copy_selection(pane)
             leave()
 
         return [
-            Action("/", "Search", search, "?"),
+            Action("/", "Search", lambda: background.start(ask_and_search()), "?"),
             Action("n", "Older", partial(search_again, False)),
             Action("N", "Newer", partial(search_again, True)),
             Action("v", "Select", partial(select, "character"), "space"),

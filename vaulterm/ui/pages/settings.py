@@ -180,8 +180,8 @@ class SettingsPage(Page):
             value.append(Span("  direct", "dim"))
             value += [Span(f" {chord_label(each)}", "key") for each in direct]
         extra = (
-            Action("a", "Add a key", starter(partial(self._bind, binding, add=True))),
-            Action("d", "Direct key", starter(partial(self._bind, binding, add=True, direct=True))),
+            Action("a", "Add a key", starter(self._bind, binding, add=True)),
+            Action("d", "Direct key", starter(self._bind, binding, add=True, direct=True)),
             Action("delete", "Unbind", starter(self._clear, binding, "none")),
             Action("r", "Reset", starter(self._clear, binding, None)),
         )
@@ -232,8 +232,8 @@ class SettingsPage(Page):
         if not (chord := await KeyDialog(title).ask(window.overlays.open)):
             return
         keymap = window.keymap
-        if obstacle := keymap.obstacle(chord, direct=direct):
-            raise CommandError(obstacle)
+        if reason := keymap.refusal_reason(chord, direct=direct):
+            raise CommandError(reason)
         holder = keymap.bindings(direct=direct).get(chord, binding)
         own = {(each.command, each.direct) for each in window.workspace.settings.key_entries()}
         # Only a key that the user set is removed from its holder. A default one is overridden.
