@@ -42,7 +42,7 @@ def patch_of(old, new):
 @given(texts, texts, st.sampled_from([20, 76, 150]), st.lists(st.integers(-30, 30), max_size=6))
 def test_every_character_is_shown_and_the_cursor_stays_in_view(old, new, width, moves):
     patch, view = patch_of(old, new), DiffView(list)
-    assert old == new or [*patch.new_text.values()] == new
+    assert old == new or [*patch.new.texts.values()] == new
     for index, line in enumerate(patch.lines):
         parts = folded(patch.spans(index, "", ""), width)
         shown = "".join(span.text for part in parts for span in part)

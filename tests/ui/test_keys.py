@@ -227,7 +227,8 @@ async def test_all_of_it_is_set_on_the_settings_page():
         page, path = ui.window.overlays.page, config_file("settings.yaml")
 
         async def change(label, *steps, saved):
-            page._list.select(next(row for row in page._list.items if row.label.startswith(label)))
+            row = next(row for row in page._list.items if row.label.startswith(label))
+            page._list.select(row.command or row.label)
             for step in steps:
                 await (ui.type(step) if step.endswith("\r") else ui.keys(step))
             await until(lambda: path.exists() and saved in path.read_text(), lambda: ui.text())

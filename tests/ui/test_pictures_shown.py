@@ -11,7 +11,7 @@ from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.terminal.images.picture import PictureError, open_picture
 from vaulterm.terminal.rows.cells import PLACEHOLDER, clip
-from vaulterm.ui.widgets.picture import PictureBox
+from vaulterm.ui.widgets.application import PictureBox
 from vaulterm.ui.widgets.view import View
 
 CELL = (8, 16)

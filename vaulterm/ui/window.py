@@ -209,14 +209,13 @@ class TerminalWindow(Window):
     async def _ask_when_not_typing(self, question: "QuestionDialog[T]") -> T | None:
         """Ask after a pause in typing, so that keys meant for something else never answer."""
         async with self._question_lock:
-            if self._last_question_closed:  # a withdrawn question stays, and takes its late answer
+            # A withdrawn question stays open, so that its late answer does not go to this one.
+            if self._last_question_closed and not self.gone.is_set():
                 await self._last_question_closed.wait()
             while (left := self._seconds_until_pause()) > 0:  # noqa: ASYNC110
                 await asyncio.sleep(min(left, TYPING_PAUSE_SECONDS))
             for pane in self.workspace.panes():
                 pane.forget_typed_ahead()  # a password may have been typed before its prompt
-            if self.gone.is_set():
-                return None
             self._last_question_closed = question.closed
             return await self._ask(question)
 

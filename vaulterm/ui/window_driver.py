@@ -52,38 +52,37 @@ class WindowDriver:
         self._mouse = MouseRouter(self.window, self._scene)
         self._events: deque[InputEvent] = deque(maxlen=MAX_QUEUED_EVENTS)
         self._input_held = True  # until the first tabs are open
-        self._disconnects: list[Callable[[], object]] = []
+        self._cleanup = contextlib.ExitStack()
+        self._cleanup.callback(self.window.release)
 
     @contextlib.asynccontextmanager
     async def holding_terminal(self) -> AsyncIterator[None]:
         """Take over the terminal. Leaving restores it as it was, and frees the window."""
-        try:
+        with self._cleanup:
             async with self.outer:
                 try:
                     self._painter.resize()
                     yield
                 finally:
                     self._painter.stop()
-        finally:
-            for disconnect in self._disconnects:
-                disconnect()
-            self.window.release()
 
     def show(self) -> None:
         """Start painting and taking input."""
         workspace = self._workspace
         changes = workspace.rearranged, workspace.configured, workspace.redraw_needed
-        self._disconnects = [
+        disconnects: list[Callable[[], object]] = [
             *(
                 signal.connect(self._on_chrome_changed)
                 for signal in (*changes, self.window.changed)
             ),
             workspace.pane_events.connect_summary(lambda _: self._on_chrome_changed()),
-            workspace.pane_events.drew.connect(self._painter.pane_drew),
+            workspace.pane_events.drew.connect(self._painter.on_pane_change),
             workspace.configured.connect(self._painter.place_panes),
             self.window.view_requested.connect(self._open_viewer),
             self.window.start(self._warm_up()).cancel,
         ]
+        for disconnect in disconnects:
+            self._cleanup.callback(disconnect)
         self._on_chrome_changed()
         self._handle_events()
 
@@ -100,7 +99,7 @@ class WindowDriver:
             from vaulterm.ui.pages.hosts import HostsPage
 
             window.overlays.open(HostsPage(window))
-        self._painter.chrome_changed()
+        self._painter.redraw_chrome()
 
     def _open_viewer(self, pane: Pane, path: str, line: int) -> None:
         from vaulterm.ui.dialogs.viewer import Viewer
@@ -115,7 +114,7 @@ class WindowDriver:
     def _handle_events(self) -> None:
         self._input_held = False
         while self._events and not self.window.gone.is_set():
-            self._painter.user_acted()
+            self._painter.on_input()
             try:
                 started_command = self._route_event(self._events.popleft())
             except Exception as error:

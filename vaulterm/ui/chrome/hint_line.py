@@ -60,7 +60,7 @@ def _fit_hints(left: Line, hints: list[Action], right: Line, width: int) -> Line
 
 def _hint_spans(hints: list[Action], prefix: str = "") -> Line:
     line = []
-    for chord, label, run, _ in hints:
+    for chord, label, run, *_ in hints:
         line += [Span(f" {prefix}{chord_label(chord)} ", "key", run), Span(f"{label} ", "dim", run)]
     return line
 

@@ -153,9 +153,8 @@ def _label_spans(tab: Tab, label: TabLabel) -> Line:
 def _badge_spans(tab: Tab, tick: int) -> Line:
     """The tab's badge, as wide with a mark as without, so that clearing one moves nothing."""
     badge = indicators.badge(indicators.most_urgent_pane(tab), tick)
-    if _labelled_pane(tab).status.state == "needs_you":
-        return [indicators.wide_badge(badge), Span(" ")]
-    return [indicators.narrow_badge(badge), Span(" ")]
+    is_wide = _labelled_pane(tab).status.state == "needs_you"
+    return [indicators.wide_badge(badge) if is_wide else indicators.narrow_badge(badge), Span(" ")]
 
 
 def _island_spans(window: TerminalWindow, first: Tab, tick: int) -> Line:

@@ -17,7 +17,7 @@ from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import WindowView
 from vaulterm.ui.widgets.text import ScrollingText
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace import completion
+from vaulterm.workspace.completion import complete_from, last_of_list, local_paths
 
 UNSET = "Default"
 NO_GROUP = "None"
@@ -80,8 +80,6 @@ TUNNEL_TYPE_NOTES = {
 
 
 class IntegrationLineDialog(WindowView):
-    """Shows the shell-integration line byte for byte."""
-
     title = "The shell-integration command"
     width = 200
 
@@ -111,7 +109,7 @@ class HostEditor(Form):
         self._kind, self._old_name = kind, name
         self._hosts = hosts = window.app.stores.hosts
         read = hosts.host_values if kind == "host" else hosts.group_values
-        own: dict[str, Any] = read(name) if name else {}
+        saved: dict[str, Any] = read(name) if name else {}
         self._choices: dict[str, dict[str, object]] = {
             "group": {group: group for group in hosts.groups()},
             **dict.fromkeys(("shell_integration", "keep_session"), SWITCH),
@@ -121,11 +119,11 @@ class HostEditor(Form):
             "allow_mcp": {"None": "none", "Read": "read", "Write": "write"},
             "scheme": {each: each for each in window.app.stores.schemes if each != UNSET},
         }
-        unused = LOGIN_KEYS if "container" in own else CONTAINER_KEYS
+        unused = LOGIN_KEYS if "container" in saved else CONTAINER_KEYS
         allowed = LABELS if kind == "host" else GROUP_KEYS
         keys = [key for key in LABELS if key in allowed and key not in unused]
         self._name = TextInput("Name", Field(name or "", on_change=self._look_up_inherited))
-        self._inputs = {key: self._make_input(key, own.get(key)) for key in keys}
+        self._inputs = {key: self._make_input(key, saved.get(key)) for key in keys}
         self._opened_with = {key: entry.value for key, entry in self._inputs.items()}
         self._more = FormLink("▸ More options", self._toggle_more)
         self._view_command = FormLink(
@@ -168,11 +166,9 @@ class HostEditor(Form):
 
     def _make_input(self, key: str, value: Any) -> TextInput | ChoiceInput:
         if key not in self._choices:
-            hosts = completion.complete_from(
-                lambda: (host.name for host in self._hosts.summaries())
-            )
-            one = {"identity_file": completion.local_paths, "jump": hosts, "via": hosts}.get(key)
-            complete = one and completion.last_of_list(one)
+            hosts = complete_from(lambda: (host.name for host in self._hosts.summaries()))
+            complete_one = {"identity_file": local_paths, "jump": hosts, "via": hosts}.get(key)
+            complete = complete_one and last_of_list(complete_one)
             field = Field(_as_text(key, value), multiline=key == "startup", complete=complete)
             field.placeholder = EXAMPLES.get(key, "")
             return TextInput(LABELS[key], field)
@@ -230,7 +226,9 @@ class HostEditor(Form):
 def _as_text(key: str, value: Any) -> str:
     if key == "env" and value:
         return " ".join(f"{name}={shlex.quote(text)}" for name, text in value.items())
-    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+    if isinstance(value, list):
+        return ", ".join(value)
+    return "" if value is None else str(value)
 
 
 def _parse_env(text: str) -> dict[str, str]:
@@ -249,8 +247,6 @@ def _on_off_input(label: str, on: object) -> ChoiceInput:
 
 
 class TunnelEditor(Form):
-    """Adds a tunnel to a saved host, or changes one."""
-
     def __init__(self, window: TerminalWindow, host: str, spec: TunnelSpec | None) -> None:
         super().__init__(window, f"{'Edit' if spec else 'New'} tunnel on {host}")
         self._host, self._old = host, spec
@@ -289,8 +285,6 @@ class TunnelEditor(Form):
 
 
 class SnippetEditor(Form):
-    """Adds a snippet, or changes or renames one."""
-
     def __init__(self, window: TerminalWindow, name: str | None) -> None:
         super().__init__(window, f"{'Edit' if name else 'New'} snippet")
         self._hosts, self._old_name = window.app.stores.hosts, name

@@ -67,7 +67,6 @@ class Form(WindowView):
     """A dialog of entries to fill in. A subclass gives `entries`, which may change, and `save`."""
 
     width = 76
-    save_label = "Save"
 
     def __init__(self, window: TerminalWindow, title: str) -> None:
         super().__init__(window)
@@ -110,7 +109,7 @@ class Form(WindowView):
         self.select(self.entries()[0])
 
     def actions(self) -> Sequence[Action]:
-        entry, save = self.selected, Action("ctrl+s", self.save_label, self._submit)
+        entry, save = self.selected, Action("ctrl+s", "Save", self._submit)
         if isinstance(entry, FormLink):
             actions = [Action("enter", entry.text.lstrip("▸▾ "), entry.run), save]
         else:
@@ -152,7 +151,7 @@ class Form(WindowView):
         return max(1, self.room.columns - self._label_width() - 2)
 
     def _overflows(self) -> bool:
-        around = 1 + is_tall() + (is_tall() and self.about(None) is not None)
+        around = 1 + len(self._draw_about(0)) + (1 if is_tall() else 0)  # buttons, help and a gap
         lines = (
             len([*self._draw_above(entry, 0), *self._draw_below(entry, 0)])
             + (entry.field.line_count if isinstance(entry, TextInput) else 1)
@@ -192,10 +191,11 @@ class Form(WindowView):
         return [[self._label_span(entry, pointer + label)]]
 
     def _draw_above(self, entry: FormItem, _width: int) -> list[Line]:
-        return [[self._label_span(entry, f"  {entry.label}")]] * bool(self._stacked and entry.label)
+        label = self._label_span(entry, f"  {entry.label}")
+        return [[label]] if self._stacked and entry.label else []
 
     def _draw_below(self, entry: FormItem, _width: int) -> list[Line]:
-        """The entry's note, and a blank line where there is room or nothing else parts entries."""
+        """The entry's note, and a blank line where there is room or no other separator."""
         margin = Span(" " * self._label_width())
         note = [[margin, *line] for line in wrap(entry.note, self._value_width(), "dim")]
         return [*note, []] if is_tall() or not (note or self._stacked) else note
@@ -205,10 +205,10 @@ class Form(WindowView):
         return [[Span("  "), Span(about, "cyan")]] if about is not None and is_tall() else []
 
     def _draw_value(self, entry: ChoiceInput | FormLink, width: int) -> list[Line]:
-        def selecting(then: Callback) -> Callback:
+        def selecting(action: Callback) -> Callback:
             def click() -> None:
                 self.select(entry)
-                then()
+                action()
 
             return click
 
@@ -230,7 +230,7 @@ class Form(WindowView):
 
     def _button_spans(self) -> Line:
         style = "on-blue" if self.has_focus(self._buttons) else "button key"
-        return [button(self.save_label, self._submit, style), button("Cancel", self.close)]
+        return [button("Save", self._submit, style), button("Cancel", self.close)]
 
     def _submit(self) -> None:
         if not self._saving:

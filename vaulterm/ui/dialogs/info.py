@@ -14,8 +14,6 @@ from vaulterm.workspace.pane.records import pane_ports
 
 
 class TabInfo(WindowView):
-    """The Show Info dialog. It polls each pane's machine for as long as it is open."""
-
     width = 88
     transient = True
 
@@ -27,10 +25,10 @@ class TabInfo(WindowView):
         self._disk: dict[Pane, str] = {}
         self._usage: dict[Pane, list[ProcessUsage]] = {}
 
-    def on_open(self) -> None:
-        self.start(self.window.app[DetailReader].watch(lambda: self._tab))
+    async def load(self) -> None:
         for pane in self._tab:
             self.start(self._poll_usage(pane))
+        await self.window.app[DetailReader].watch(lambda: self._tab)
 
     def _lines(self, width: int) -> list[Line]:
         lines = [line for pane in self._tab for line in ([], *self._pane_lines(pane))]

@@ -25,7 +25,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.place import place_of
 
 WIDE_COLUMNS = 70
-LONGEST_NAME = 32
+MAX_NAME_WIDTH = 32
 NEWS_COLUMNS = 110
 
 
@@ -41,13 +41,13 @@ def _pane_items(window: TerminalWindow) -> list[PickerItem]:
     if max(map(len, hosts), default=0) > columns // 3:
         hosts = short_names(frozenset(hosts))
     names = [" · ".join(filter(None, (tab.name, hosts[p.host_label]))) for _, tab, p in places]
-    width, items = min(columns // 3, LONGEST_NAME, max(map(text_width, names), default=0)), []
+    width = min(columns // 3, MAX_NAME_WIDTH, max(map(text_width, names), default=0))
+    items = []
     for (number, tab, pane), name in zip(places, names, strict=True):
-        host, folder, state = pane.host_label, pane.status.cwd or "", indicators.state_word(pane)
-        program = pane.status.program or ""
-        where = Span(short_folder(folder, 20), "dim")
-        right = [where, state._replace(text=f" {state.text:>10}")] * (columns >= WIDE_COLUMNS)
-        label = " · ".join(filter(None, (tab.name, host, program)))
+        folder, program = pane.status.cwd or "", pane.status.program or ""
+        where, state = Span(short_folder(folder, 20), "dim"), indicators.state_word(pane)
+        right = [where, Span(f" {state.text:>10}", state.style)] if columns >= WIDE_COLUMNS else []
+        label = " · ".join(filter(None, (tab.name, pane.host_label, program)))
         left = [Span(f"{number:>2} ", "dim"), *_badge_spans(pane)]
         words = f"{folder} {pane.branch or ''} {tab.island or ''} {state.text} {pane.id}"
         cells = [Span(pad_column(shorten_middle(name, width), width + 2), "strong"), Span(program)]
@@ -62,7 +62,7 @@ def pane_switcher(window: TerminalWindow) -> Picker:
     picker.height = 40
     picker.refresh()
     if pane := window.view_of(window.previous).focused if window.previous else window.focused:
-        picker.list.select(PickerItem("", key=pane.id))
+        picker.list.select(pane.id)
     return picker
 
 
@@ -209,7 +209,7 @@ def pane_menu(
             "pane.close": True,
         }
         commands = [of_pane(name) for name in applies if applies[name]]
-        return [*links, *[SEPARATOR] * bool(links), *commands, SEPARATOR, *colours]
+        return [*links, *commands, SEPARATOR, *colours]
 
     return Picker("", items, width=48, at=at)
 
@@ -224,14 +224,12 @@ def group_list(window: TerminalWindow) -> Picker:
 
 
 def _link_items(window: TerminalWindow, pane: Pane, point: Point | None) -> list[PickerItem]:
-    """The menu entries for the link or the path at that cell, if there is one."""
-    if not (link := point and link_at(pane.emulator, point)):
-        candidates = candidates_at(pane.emulator, point) if point else []
-        open_it = window.starter(open_first, window.context, pane, candidates)
-        return (
-            [PickerItem("Open This Path", open_it)] if candidates and candidates[-1].likely else []
-        )
-    return [
-        PickerItem("Open This Link", window.starter(follow_link, window.context, pane, link)),
-        PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address.")),
-    ]
+    """The menu's section for the link or the path at that cell, if there is one."""
+    if link := point and link_at(pane.emulator, point):
+        visit = window.starter(follow_link, window.context, pane, link)
+        copy = PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address."))
+        return [PickerItem("Open This Link", visit), copy, SEPARATOR]
+    candidates = candidates_at(pane.emulator, point) if point else []
+    open_path = window.starter(open_first, window.context, pane, candidates)
+    is_path = candidates and candidates[-1].likely
+    return [PickerItem("Open This Path", open_path), SEPARATOR] if is_path else []

@@ -19,9 +19,7 @@ from vaulterm.workspace.windows.window import PathField
 
 T = TypeVar("T")
 STEPS = {"left": -1, "right": 1, "shift+tab": -1, "tab": 1}
-NO_LONGER_ASKED = (
-    "This is no longer being asked. What you type here is sent nowhere. Esc closes it."
-)
+NO_LONGER_ASKED = "This is no longer being asked, so your answer is sent nowhere. Esc closes it."
 
 
 class QuestionDialog(View, Generic[T]):
@@ -119,7 +117,7 @@ class TextDialog(QuestionDialog[SecretAnswer]):
     def actions(self) -> Sequence[Action]:
         actions = [Action("enter", "OK", self._submit)]
         if self._can_remember:
-            actions.append(Action("tab", "Remember", self._toggle))
+            actions.append(Action("tab", "Remember", self._toggle_remember))
         elif self._field.can_complete:
             actions.append(Action("tab", "Complete", self._field.complete))
         return actions
@@ -130,9 +128,9 @@ class TextDialog(QuestionDialog[SecretAnswer]):
 
     def _remember_checkbox(self) -> Line:
         box = f"[{'x' if self._remember else ' '}] Remember in the keyring"
-        return [Span(box, click=self._toggle)] if self._can_remember else []
+        return [Span(box, click=self._toggle_remember)] if self._can_remember else []
 
-    def _toggle(self) -> None:
+    def _toggle_remember(self) -> None:
         self._remember = not self._remember
 
     def _submit(self) -> None:

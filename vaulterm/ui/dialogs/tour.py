@@ -57,8 +57,6 @@ TOUR_STEPS = (
 
 
 class Tour(WindowView):
-    """The dialog that steps through the tour."""
-
     transient = True
 
     def __init__(self, window: TerminalWindow) -> None:
@@ -73,9 +71,9 @@ class Tour(WindowView):
         self.title = f"{TOUR_STEPS[self._index].title} · {self._index + 1} of {len(TOUR_STEPS)}"
 
     def actions(self) -> Sequence[Action]:
-        on, back = partial(self._step, 1), partial(self._step, -1)
+        forward, back = partial(self._step, 1), partial(self._step, -1)
         label = "Done" if self._index == len(TOUR_STEPS) - 1 else "Next"
-        return Action("enter", label, on, "right"), Action("left", "Back", back)
+        return Action("enter", label, forward, "right"), Action("left", "Back", back)
 
     def _text_lines(self, width: int) -> list[Line]:
         text = TOUR_STEPS[self._index].text

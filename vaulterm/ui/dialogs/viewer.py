@@ -1,7 +1,8 @@
-"""The viewer for pictures and Markdown. It reads one file, and runs and fetches nothing."""
+"""The viewer for pictures and Markdown, which reads one file, and runs and fetches nothing."""
 
 import asyncio
 import posixpath
+import sys
 from collections.abc import Sequence
 from functools import partial
 
@@ -17,8 +18,8 @@ from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.markdown import render_markdown
 from vaulterm.ui.render.spans import Line, Span, justify, wrap
 from vaulterm.ui.render.strings import shorten_middle, size_text
+from vaulterm.ui.widgets.application import PictureBox
 from vaulterm.ui.widgets.page import WindowView
-from vaulterm.ui.widgets.picture import PictureBox
 from vaulterm.ui.widgets.text import ScrollingText, Text, gap
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
@@ -30,36 +31,32 @@ WHOLE_WINDOW = 10_000
 
 
 class Viewer(WindowView):
-    """Shows one file. It is a dialog, so that closing it returns to the page that opened it."""
+    """Shows one file in a dialog, so that closing it returns to the page that opened it."""
 
     def __init__(self, window: TerminalWindow, pane: Pane, path: str, line: int = 0) -> None:
         """`path` is a full path on the pane's machine, of a file that it can show."""
         super().__init__(window)
         self.title = escaped(posixpath.basename(path))
-        self._pane, self._location = pane, FileLocation(path, line)
+        self._pane = pane
+        self._location = FileLocation(path, line)
         self._is_picture = viewable_as(path) == "picture"
         self.width = WHOLE_WINDOW if self._is_picture else MARKDOWN_COLUMNS
         self._message, self._facts = Span("Reading…", "dim"), ""
         self._markdown = ""
-        self._lines: list[Line] = []
+        self._lines: list[Line] | None = None  # until the first layout
         self._layout_width = 0
-        self._wanted_line = line
-        self._first_layout = True
         self._picture, self._text = PictureBox(window), ScrollingText(self._markdown_lines)
         self.scroller = None if self._is_picture else self._text
         content = self._picture if self._is_picture else HSplit([self._text, Window()])
         tallest = Dimension(preferred=WHOLE_WINDOW)
         self.body = HSplit([Text(self._head), gap(), content], height=tallest)
 
-    def on_open(self) -> None:
-        self.restart(self._read)
-
     def actions(self) -> Sequence[Action]:
         close = Action("escape", "Close", self.close, "q")
-        actions = [Action("r", "Read again", self.on_open), close]
+        actions = [Action("r", "Read again", self.reload), close]
         if self._is_picture:
             return actions
-        steps = {"j": 1, "k": -1, "g": -len(self._lines), "G": len(self._lines)}
+        steps = {"g": -sys.maxsize, "G": sys.maxsize}
         return [Action("e", "Edit", self._edit), *actions, *step_actions(steps, self._text.scroll)]
 
     def _edit(self) -> None:
@@ -74,24 +71,25 @@ class Viewer(WindowView):
         text, style, _ = self._message
         return [justify([left], [Span(self._facts, "dim")], width), *wrap(text, width, style)]
 
-    async def _read(self) -> None:
+    async def load(self) -> None:
         limit = MAX_ENCODED_BYTES if self._is_picture else MAX_MARKDOWN_BYTES
         try:
             data = await read_file(
                 self._pane.machine, self._location.path, limit, whole=self._is_picture
             )
             self._message = Span("" if data else "This file is empty.", "dim")
-            if not self._is_picture:
-                self._take_markdown(data)
-            else:
+            if self._is_picture:
                 picture = self._picture.picture = await open_picture(data)
                 self._facts = "{} × {} · {}".format(*picture.original_size, size_text(len(data)))
+            else:
+                self._set_markdown(data)
         except (CommandError, MachineError, PictureError) as error:
             self._message, self._facts = Span(str(error), "red"), ""
-            self._picture.picture, self._markdown, self._lines = None, "", []
+            self._picture.picture = self._lines = None
+            self._markdown = ""
         self.redraw()
 
-    def _take_markdown(self, data: bytes) -> None:
+    def _set_markdown(self, data: bytes) -> None:
         if len(data) > MAX_MARKDOWN_BYTES:
             cut = f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown."
             self._message = Span(f"{cut} Press e to edit it all.", "yellow")
@@ -101,14 +99,14 @@ class Viewer(WindowView):
         if self._markdown and self._layout_width != self.room.columns:
             self._layout_width = self.room.columns
             self.restart(partial(self._lay_out, self.room.columns))
-        if self._markdown and self._first_layout:
+        if self._markdown and self._lines is None:
             return [[Span("Laying it out…", "dim")]]  # a long table takes seconds
-        return self._lines
+        return self._lines or []
 
     async def _lay_out(self, width: int) -> None:
-        self._lines, starts = await asyncio.to_thread(render_markdown, self._markdown, width)
-        self._first_layout = False
-        if wanted := self._wanted_line:
+        lines, starts = await asyncio.to_thread(render_markdown, self._markdown, width)
+        if self._lines is None:
+            wanted = self._location.line
             self._text.top = max((top for line, top in starts.items() if line <= wanted), default=0)
-            self._wanted_line = 0
+        self._lines = lines
         self.redraw()

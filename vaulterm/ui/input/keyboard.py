@@ -74,8 +74,6 @@ def _handle_file_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
 
 
 class KeyRouter:
-    """Handles the prefix, and sends every other key or paste to the right place."""
-
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
         self._repeat_until = 0.0  # zero unless the last command repeats without the prefix

@@ -21,7 +21,6 @@ from vaulterm.workspace.pane.pane import Pane
 # Most terminals send these two as one byte, and Ctrl-5 is within reach on every layout.
 SAME_BYTE_CHORDS = {"ctrl+]", "ctrl+5"}
 GERMAN_PREFIX = "ctrl+9"  # Ctrl-] is Ctrl-AltGr-9 there, and Ghostty leaves AltGr out
-NEEDED_FOR_TYPING = "{} is needed for typing. Try a key with Ctrl or Alt."
 KEY_LABELS = {
     "left": "←",
     "right": "→",
@@ -72,6 +71,7 @@ class Action(NamedTuple):
     label: str
     run: Callback
     also: str = ""  # other chords that do the same, with spaces between
+    button: str = ""  # the label of a button beside a page's title that does the same
 
     @property
     def chords(self) -> list[str]:
@@ -100,13 +100,14 @@ def moving_actions(
     return step_actions(steps, step) + step_actions({"page_up": -page, "page_down": page}, scroll)
 
 
-def is_for_typing(chord: str) -> bool:
-    return len(chord) == 1 or chord in ("enter", "space", "tab", "backspace", "escape")
+def typing_conflict(chord: str) -> str | None:
+    """A sentence that refuses the chord as the prefix or a direct key, if typing needs it."""
+    types = len(chord) == 1 or chord in ("enter", "space", "tab", "backspace", "escape")
+    advice = "Try a key with Ctrl or Alt."
+    return f"{chord_label(chord)} is needed for typing. {advice}" if types else None
 
 
 class Binding(NamedTuple):
-    """What a key runs."""
-
     line: str  # as the settings spell it: "tab.new web"
     command: str
     words: tuple[str, ...]
@@ -172,9 +173,7 @@ class Keymap:
         """Why no command can have this key, or None if one can."""
         if chord in self.prefixes:
             return f"{chord_label(chord)} is the prefix. Pick another key."
-        if direct and is_for_typing(chord):
-            return NEEDED_FOR_TYPING.format(chord_label(chord))
-        return None
+        return typing_conflict(chord) if direct else None
 
     def describe_loss(self, chord: str, loser: Binding, *, direct: bool = False) -> str:
         """Say that a key has passed from `loser` to the command that has it now."""

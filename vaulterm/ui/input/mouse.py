@@ -43,8 +43,7 @@ class MouseRouter:
 
     def handle(self, mouse: Mouse) -> None:
         if (drag := self._drag) and mouse.action != "press":
-            if mouse.action == "release":
-                self._drag = None
+            self._drag = drag if mouse.action == "move" else None
             drag(mouse)
         elif not (self._offer_to_overlays(mouse) or self._offer_to_chrome(mouse)):
             self._handle_in_tab(mouse)

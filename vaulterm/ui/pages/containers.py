@@ -1,4 +1,4 @@
-"""The Containers page: what runs on one host, to open or to save."""
+"""The Containers page, which polls one host's running containers without entering any."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -10,23 +10,20 @@ from vaulterm.transport.containers.descriptions import ListedContainer
 from vaulterm.transport.containers.runtimes import ContainerError, Listing, list_containers
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.spans import Line, Span, button, selection_bar
+from vaulterm.ui.render.spans import Line, Span, selection_bar
 from vaulterm.ui.render.strings import pad_column
 from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text, gap, paragraph
 from vaulterm.ui.window import TerminalWindow
 
 HERE = "This computer"
 TITLES = ("Name", "Image", "Runtime", "Status", "Ports")
-WIDEST = (40, 36, 7, 22, 60)  # of each column
-NARROWEST_COLUMN = 8
+MAX_COLUMN_WIDTHS = (40, 36, 7, 22, 60)
+MIN_COLUMN_WIDTH = 8
 UNREAD = Listing([], [])  # until the host has answered
 
 
 class ContainersPage(Page):
-    """Lists and polls one host's running containers. It enters none of them."""
-
     title = "Containers"
 
     def __init__(self, window: TerminalWindow, host: Host | None) -> None:
@@ -38,30 +35,28 @@ class ContainersPage(Page):
             self._draw, identity=lambda row: row.id, on_click=self._open, height=1
         )
         self._search = self._list.search_field("Search", self.refresh, lambda row: row.name)
-        problems, advice = paragraph(self._problems, "red"), paragraph(self._hint_text, "dim")
         self.lay_out(
-            self._search, gap(), problems, advice, Text(self._header_row), content=self._list
+            self._list,
+            search=self._search,
+            error=lambda: "".join(f"{problem}\n" for problem in self._listing.problems),
+            advice=self._advice,
+            header=self._header_row,
         )
-
-    def on_open(self) -> None:
-        self.start(self._poll())
 
     def summary(self) -> str:
         count = len(self._listing.containers)
         where = f"on {self._host.label if self._host else HERE.lower()}"
         return f"{counted(count, 'container')} {where}" if count else where
 
-    def buttons(self) -> Line:
-        return [button("Another host", self.window.starter(self._pick_host))]
-
     def actions(self) -> Sequence[Action]:
-        another = Action("ctrl+o", "Another host", self.window.starter(self._pick_host))
+        pick_host = self.window.starter(self._pick_host)
+        another = Action("ctrl+o", "Another host", pick_host, button="Another host")
         if not (row := self._list.selected):
             return [another]
         save = Action("ctrl+n", "Save as host", self.window.starter(self._save, row))
         return [Action("enter", "Open", partial(self._open, row)), save, another]
 
-    async def _poll(self) -> None:
+    async def load(self) -> None:
         machine = self.window.workspace.machines.of(self._host)
         release = machine.hold()
         try:
@@ -82,15 +77,12 @@ class ContainersPage(Page):
     def refresh(self) -> None:
         rows = self._listing.containers
         longest = (max(map(len, column)) for column in zip(TITLES, *rows, strict=False))
-        self._widths = [min(pair) + 2 for pair in zip(longest, WIDEST, strict=True)]
+        self._widths = [min(pair) + 2 for pair in zip(longest, MAX_COLUMN_WIDTHS, strict=True)]
         if query := self._search.text.strip():
             rows = fuzzy_filter(query, rows, lambda row: (row.name, row.image))
         self._list.fill(rows)
 
-    def _problems(self) -> str:
-        return "".join(f"{problem}\n" for problem in self._listing.problems)
-
-    def _hint_text(self) -> str | None:
+    def _advice(self) -> str | None:
         if self._listing is UNREAD:
             return "Asking…"
         if self._listing.containers:
@@ -105,7 +97,7 @@ class ContainersPage(Page):
             self._listing = UNREAD
             self._list.clear()
             self.redraw()
-            self.restart(self._poll)
+            self.reload()
 
     def _target(self, row: ListedContainer) -> str:
         return container_target(row.name, row.runtime, self._host.name if self._host else None)
@@ -138,7 +130,7 @@ class ContainersPage(Page):
         """The cells that fit, from the left, each padded to its column."""
         line = []
         for cell, width in zip(cells, self._widths, strict=True):
-            if room >= NARROWEST_COLUMN:
+            if room >= MIN_COLUMN_WIDTH:
                 line.append(cell._replace(text=pad_column(cell.text, min(width, room))))
             room -= width
         return line

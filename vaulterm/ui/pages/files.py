@@ -24,11 +24,10 @@ from vaulterm.transport.files.disk import (
 from vaulterm.transport.files.lookup import find_path
 from vaulterm.transport.files.removal import remove_if_unchanged
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar
+from vaulterm.ui.render.spans import Callback, Line, Span, justify, selection_bar
 from vaulterm.ui.render.strings import shorten_middle, size_text
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -44,8 +43,6 @@ PARENT_ROW = FileRow("..", FileInfo(0o40000), "")
 
 
 class FilesPage(Page):
-    """Lists a folder, and reads it again after each change made from here."""
-
     title = "Files"
     width = 100
 
@@ -61,13 +58,9 @@ class FilesPage(Page):
         self._list: ListView[FileRow] = ListView(
             _draw_row, identity=attrgetter("name"), on_click=self._on_click, height=1
         )
-        error, advice = paragraph(lambda: self._error, "red"), paragraph(self._hint_text, "dim")
-        self.lay_out(error, advice, content=self._list)
+        self.lay_out(self._list, error=lambda: self._error, advice=self._advice)
 
-    def buttons(self) -> Line:
-        return [button("Send here", self._file_action(self._send))]
-
-    def on_open(self) -> None:
+    def reload(self) -> None:
         self._open_folder(self._folder)
 
     def on_close(self) -> None:
@@ -76,7 +69,7 @@ class FilesPage(Page):
 
     def actions(self) -> Sequence[Action]:
         row, act = self._list.selected, self._file_action
-        actions = [Action("u", "Send", act(self._send))]
+        actions = [Action("u", "Send", act(self._send), button="Send here")]
         if row is PARENT_ROW:
             actions.insert(0, Action("enter", "Open", self._open_parent))
         elif row:
@@ -86,9 +79,9 @@ class FilesPage(Page):
             actions = [
                 Action("enter", "Fetch" if is_file else "Open", act(self._open_row, row)),
                 Action("d", "" if is_file else "Fetch", act(self._fetch, row)),
-                *[Action("v", "View", view)] * is_viewable,
+                *([Action("v", "View", view)] if is_viewable else []),
                 *actions,
-                *[Action("e", "Edit", act(self._edit, row))] * (not row.entry.is_folder),
+                *([] if row.entry.is_folder else [Action("e", "Edit", act(self._edit, row))]),
                 Action("r", "Rename", act(self._rename, row)),
                 Action("x", "Delete", act(self._delete, row), "delete"),
             ]
@@ -97,14 +90,14 @@ class FilesPage(Page):
             Action("/", "Find", act(self._find)),
             Action("g", "Go to", act(self._ask_folder)),
             Action("backspace", "", self._open_parent, "left"),
-            Action("ctrl+r", "", lambda: self._open_folder(self._folder)),
+            Action("ctrl+r", "", self.reload),
         ]
 
     def summary(self) -> str:
         place = f"{self._pane.host_label}:{display_path(self._folder)}"
         return shorten_middle(place, max(10, self.room.columns - 22))
 
-    def _hint_text(self) -> str | None:
+    def _advice(self) -> str | None:
         if self._deleting:
             return f"Deleting {first_few(self._deleting)}…"
         if self._rows is None:
@@ -150,8 +143,7 @@ class FilesPage(Page):
             self._rows = [FileRow(n, entries[n], posixpath.join(path, n)) for n in names]
             self._rows.sort(key=lambda row: (not row.entry.is_folder, row.name.casefold()))
             self._fill_list()
-            if select:
-                self._list.select(PARENT_ROW._replace(name=select))
+            self._list.select(select)
         self.redraw()
 
     def _fill_list(self) -> None:
@@ -184,7 +176,7 @@ class FilesPage(Page):
         try:
             await files.send(self.window.context, pane=self._pane, folder=self._folder)
         finally:
-            self._open_folder(self._folder)
+            self.reload()
 
     async def _edit(self, row: FileRow) -> None:
         await files.edit(self.window.context, row.path, pane=self._pane)
@@ -209,26 +201,26 @@ class FilesPage(Page):
                 self._open_folder(self._folder, name)
 
     async def _delete(self, row: FileRow) -> None:
-        what = "and everything in it " * row.entry.is_folder
-        text = (
-            f"{display_path(row.path)} {what}will be deleted from {self._pane.host_label} for good."
-        )
-        if await self.window.confirm(f"Delete {display_path(row.name)}?", text):
-            self._deleting.append(display_path(row.name))
-            self.redraw()
-            # The deletion gets its own channel, so that closing the page does not stop it halfway.
-            with contextlib.closing(HostFiles(self._pane.machine)) as remote:
-                try:
-                    await remove_if_unchanged(await remote.disk(), row.path, row.entry)
-                    # The row goes now, since the new listing takes a few round trips.
-                    self._rows = [each for each in self._rows or () if each.path != row.path]
-                    self._fill_list()
-                except FileChanged:
-                    raise _changed_error(row, "deleted") from None
-                finally:
-                    self._deleting.remove(display_path(row.name))
-                    self.redraw()
-                    self._open_folder(self._folder)
+        name, what = display_path(row.name), display_path(row.path)
+        what += " and everything in it" if row.entry.is_folder else ""
+        text = f"{what} will be deleted from {self._pane.host_label} for good."
+        if not await self.window.confirm(f"Delete {name}?", text):
+            return
+        self._deleting.append(name)
+        self.redraw()
+        # The deletion gets its own channel, so that closing the page does not stop it halfway.
+        with contextlib.closing(HostFiles(self._pane.machine)) as remote:
+            try:
+                await remove_if_unchanged(await remote.disk(), row.path, row.entry)
+                # The row goes now, since the new listing takes a few round trips.
+                self._rows = [each for each in self._rows or () if each.path != row.path]
+                self._fill_list()
+            except FileChanged:
+                raise _changed_error(row, "deleted") from None
+            finally:
+                self._deleting.remove(name)
+                self.redraw()
+                self.reload()
 
     async def _find(self) -> None:
         wanted = await self.window.ask_text("Find", "Part of a name. Leave it empty to see all.")
@@ -245,15 +237,15 @@ class FilesPage(Page):
 
 
 def _changed_error(row: FileRow, done: str) -> CommandError:
-    return CommandError(
-        f"{display_path(row.name)} has changed since it was listed. Nothing was {done}."
-    )
+    name = display_path(row.name)
+    return CommandError(f"{name} has changed since it was listed. Nothing was {done}.")
 
 
 def _draw_row(row: FileRow, selected: bool, width: int) -> list[Line]:
     entry, name = row.entry, display_path(row.name)
-    style = "blue" if entry.is_folder else "cyan" if entry.is_link else "dim" * name.startswith(".")
-    label = Span(name + ("/" if entry.is_folder else " →" * entry.is_link), style)
+    label = Span(name, "dim" if name.startswith(".") else "")
+    if entry.is_folder or entry.is_link:
+        label = Span(f"{name}/", "blue") if entry.is_folder else Span(f"{name} →", "cyan")
     size = size_text(entry.size) if entry.is_file else ""
     dated = width >= 60 and row is not PARENT_ROW
     when = time.strftime("   %Y-%m-%d %H:%M", time.localtime(entry.modified)) if dated else ""

@@ -22,18 +22,13 @@ MOUSE_HELP = (
 )
 ARROWS = ("left", "right", "up", "down")
 # Commands that differ only in a number or a direction share a line, while they have these keys.
-COMMAND_FAMILIES = (
-    ("1…9", "Go to a Tab", {str(number): f"tab.{number}" for number in range(1, 10)}),
-    ("arrows", "Move the Focus", {side: f"focus.{side}" for side in ARROWS}),
-    *(
-        (
-            f"{held.title()}-→",
-            "Resize, with any arrow",
-            {f"{held}+{side}": f"resize.{side}" for side in ARROWS},
-        )
-        for held in ("shift", "ctrl", "alt")
-    ),
-)
+COMMAND_FAMILIES = {
+    ("1…9", "Go to a Tab"): {str(number): f"tab.{number}" for number in range(1, 10)},
+    ("arrows", "Move the Focus"): {side: f"focus.{side}" for side in ARROWS},
+    ("Shift-→", "Resize, with any arrow"): {f"shift+{side}": f"resize.{side}" for side in ARROWS},
+    ("Ctrl-→", "Resize, with any arrow"): {f"ctrl+{side}": f"resize.{side}" for side in ARROWS},
+    ("Alt-→", "Resize, with any arrow"): {f"alt+{side}": f"resize.{side}" for side in ARROWS},
+}
 
 
 class HelpPage(Page):
@@ -44,7 +39,7 @@ class HelpPage(Page):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self.lay_out(content=ScrollingText(self._lines))
+        self.lay_out(ScrollingText(self._lines))
 
     def buttons(self) -> Line:
         return [button("Take the tour", self.window.runner("tour"))]
@@ -81,8 +76,8 @@ class HelpPage(Page):
 
     def _key_lines(self, bindings: Mapping[str, Binding]) -> Iterator[Line]:
         lines = {chord: binding.line for chord, binding in bindings.items()}
-        whole = [family for family in COMMAND_FAMILIES if family[2].items() <= lines.items()]
-        shared = {chord: (keys, title) for keys, title, members in whole for chord in members}
+        whole = [row for row, keys in COMMAND_FAMILIES.items() if keys.items() <= lines.items()]
+        shared = {chord: row for row in whole for chord in COMMAND_FAMILIES[row]}
         rows: dict[Binding | tuple[str, str], list[str]] = {}
         for chord, binding in bindings.items():
             rows.setdefault(shared.get(chord, binding), []).append(chord)

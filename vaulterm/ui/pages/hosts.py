@@ -1,4 +1,4 @@
-"""The Hosts page: search the saved hosts, or connect to any address."""
+"""The Hosts page: search saved hosts, or connect to any address. Shown while no tab is open."""
 
 from collections.abc import Sequence
 from functools import lru_cache, partial
@@ -11,10 +11,9 @@ from vaulterm.config.models import ConfigError, HostSummary
 from vaulterm.features.hosts.opening import Layout, open_hosts
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar, width_of
-from vaulterm.ui.render.strings import pad_column
+from vaulterm.ui.render.strings import checkbox, pad_column
 from vaulterm.ui.widgets.lists import ListView, fuzzy_filter
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import gap, paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
@@ -59,12 +58,10 @@ def _address_label(host: HostSummary) -> str:
 def _tag_spans(host: HostSummary) -> Line:
     labels = [Span(f" {host.group}", "purple")] if host.group else []
     labels += [Span(f" #{tag}", "cyan") for tag in host.tags[:3]]
-    return labels + [Span(" ssh config", "dim")] * (host.source == "ssh_config")
+    return [*labels, Span(" ssh config", "dim")] if host.source == "ssh_config" else labels
 
 
 class HostsPage(Page):
-    """Searches the saved hosts and connects. A window with no tabs shows it."""
-
     title = "Hosts"
     width = 104
 
@@ -83,11 +80,9 @@ class HostsPage(Page):
         self._name_width = self._rest_width = 0
         self._bad_target = ""
         self._cached_lines = lru_cache(CACHED_ROWS)(self._row_lines)
-        error, advice = (
-            paragraph(lambda: self._hosts.error, "red"),
-            paragraph(self._hint_text, "dim"),
+        self.lay_out(
+            self._list, search=self._search, error=lambda: self._hosts.error, advice=self._advice
         )
-        self.lay_out(self._search, gap(), error, advice, content=self._list)
 
     def summary(self) -> str:
         count = counted(len(self._keywords), "saved host")
@@ -115,9 +110,7 @@ class HostsPage(Page):
         self.refresh()
         if not any(row.name == name for row in self._list.items):
             self._search.text = ""
-        for row in self._list.items:
-            if isinstance(row, HostSummary) and row.name == name:
-                self._list.select(row)
+        self._list.select(name)
 
     def actions(self) -> Sequence[Action]:
         window, row = self.window, self._list.selected
@@ -143,14 +136,14 @@ class HostsPage(Page):
 
     def _tick_actions(self) -> list[Action]:
         def tick_selected() -> None:
-            self._toggle([self._list.selected or self._local])
+            self._toggle_ticks([self._list.selected or self._local])
             self._list.move(1)
 
         key = "ctrl+t" if self._search.text else "space"  # a search needs its spaces
-        tick_all = Action("ctrl+a", "All", lambda: self._toggle(self._list.items))
+        tick_all = Action("ctrl+a", "All", lambda: self._toggle_ticks(self._list.items))
         return [Action(key, "Tick", tick_selected, "ctrl+t"), tick_all]
 
-    def _toggle(self, rows: Sequence[HostRow]) -> None:
+    def _toggle_ticks(self, rows: Sequence[HostRow]) -> None:
         names = {row.name for row in rows if isinstance(row, HostSummary)}
         if names <= self._ticked:
             self._ticked -= names
@@ -178,14 +171,12 @@ class HostsPage(Page):
                 button("Open as tabs", partial(self._open_ticked, "tabs"), "on-blue"),
                 button("Open as one split", partial(self._open_ticked, "split")),
             ]
-        return [
-            *[button("Take the tour", window.runner("tour"), "on-blue")] * window.offering_tour,
-            button("New host", window.runner("host.new")),
-            button("Groups", window.runner("group.list")),
-            button("Settings", window.runner("page.settings")),
-        ]
+        tour = button("Take the tour", window.runner("tour"), "on-blue")
+        commands = {"New host": "host.new", "Groups": "group.list", "Settings": "page.settings"}
+        buttons = [button(label, window.runner(name)) for label, name in commands.items()]
+        return [tour, *buttons] if window.offering_tour else buttons
 
-    def _hint_text(self) -> str | None:
+    def _advice(self) -> str | None:
         if not self._list.items:
             return f"No saved host matches. {self._bad_target}"
         return None if self._saved or self._search.text or self._hosts.error else f"{NO_HOSTS}\n\n"
@@ -220,13 +211,13 @@ class HostsPage(Page):
         self, row: HostRow, selected: bool, width: int, connected: bool, ticked: bool | None
     ) -> list[Line]:
         """Draw a row. `ticked` is None while no host is ticked, which hides the checkboxes."""
-        box = "" if ticked is None else "[✓] " if ticked else "[ ] "
+        box = checkbox(ticked)
         name_width = max(14, min(self._name_width, width * 2 // 5 if width >= 60 else width - 3))
         marker = selection_bar(selected)
         if isinstance(row, UnsavedRow):
             indent, name = Span(" " * (2 + len(box))), row.name.ljust(name_width - 2) + "  "
             return [[marker, indent, Span(name, "blue"), Span(row.about, "dim")]]
-        tick = partial(self._toggle, [row])
+        tick = partial(self._toggle_ticks, [row])
         live = Span("● " if connected else "  ", "green", tick)
         left = [marker, live, Span(box, "green" if ticked else "dim", tick)]
         left.append(Span(pad_column(row.name, name_width), "strong"))
@@ -240,7 +231,7 @@ class HostsPage(Page):
 
     def _on_click(self, row: HostRow) -> None:
         if self._ticked and isinstance(row, HostSummary):
-            self._toggle([row])
+            self._toggle_ticks([row])
         else:
             self._connect(row)
 

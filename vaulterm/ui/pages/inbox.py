@@ -18,7 +18,7 @@ from vaulterm.features.review.checkouts import changed_file_count
 from vaulterm.smart.status import Choice
 from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
 from vaulterm.ui.pages import inbox_lines
-from vaulterm.ui.render.spans import Line, Span, fit, wrap
+from vaulterm.ui.render.spans import Callback, Line, Span, fit, wrap
 from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import Page
@@ -39,7 +39,7 @@ EMPTY = (
 
 
 class _ReplyBox(NamedTuple):
-    """A reply that is being written. Only the user closes it, and it goes only to its entry."""
+    """The box of a reply, which only the user closes and which goes only to its entry."""
 
     entry: InboxEntry
     choice: Choice | None  # what the text is for, if not a plain reply
@@ -63,7 +63,7 @@ class InboxPage(Page):
         self._box: _ReplyBox | None = None
         self._drafts: dict[str, str] = {}  # unsent text, by the id of its entry
         self._changed_files: dict[str, int | None] = {}  # of the finished turn that is shown
-        self._actions_taken = 0  # tells whether the user has moved on since a reply was sent
+        self._actions_taken = 0  # shows whether the user has moved on since a reply was sent
         self._sent = self._refused = ""  # the outcome of the last answer
         self._answered_at = 0.0
         self._typing_until = 0.0  # until then, keys count as stray text and not as actions
@@ -77,7 +77,7 @@ class InboxPage(Page):
 
     def on_open(self) -> None:
         self.window.notices.dismiss_all("attention")
-        self.restart(self._poll_entries)
+        self.reload()
 
     def on_close(self) -> None:
         super().on_close()
@@ -85,42 +85,31 @@ class InboxPage(Page):
         self._close_box()
         self._drafts.clear()
 
-    @property
-    def _is_writing(self) -> bool:
-        return self._box is not None
-
     def actions(self) -> Sequence[Action]:
-        actions = self._available_actions()
-        return [each._replace(run=partial(self._run_action, each.run)) for each in actions]
+        if self._box:
+            send = Action("enter", "Send", partial(self._send, self._box))
+            actions = [send, Action("escape", "Back", self._close_box)]
+        else:
+            entry = self._reading.entry
+            actions = list(map(self._unless_typing, self._entry_actions(entry))) if entry else []
+            if self._reading.entries and not entry:
+                actions.append(Action("tab", "Next", self._select_next, "down"))
+            actions.append(Action("enter", "", self._ignore_stray_enter))
+            actions.append(Action(Keys.Any.value, "", self._ignore_stray_key))
+        return [action._replace(run=partial(self._run_action, action.run)) for action in actions]
 
-    def _run_action(self, run: Callable[[], object]) -> None:
+    def _run_action(self, run: Callback) -> None:
         self._actions_taken += 1
         self._reading.selection.touched = True
         run()
 
-    def _available_actions(self) -> list[Action]:
-        entry = self._reading.entry
-        if self._box:
-            return [
-                Action("enter", "Send", partial(self._send, self._box)),
-                Action("escape", "Back", self._close_box),
-            ]
-        stray = [
-            Action("enter", "", self._note_enter),
-            Action(Keys.Any.value, "", self._note_typing),
-        ]
-        if entry is None:
-            others = [Action("tab", "Next", self._select_next, "down")]
-            return [*others * bool(self._reading.entries), *stray]
-        return [*map(self._unless_typing, self._entry_actions(entry)), *stray]
-
     def _unless_typing(self, action: Action) -> Action:
         """Disable an action whose key may be stray text: the 1 in a password is not a choice."""
         if action.chord == "enter" and self._enter_ends_text:
-            return action._replace(run=self._note_enter)
+            return action._replace(run=self._ignore_stray_enter)
         is_typed = len(action.chord) == 1 or action.chord in ("space", "enter")
         if is_typed and monotonic() < self._typing_until:
-            return action._replace(run=self._note_typing)
+            return action._replace(run=self._ignore_stray_key)
         return action
 
     def _entry_actions(self, entry: InboxEntry) -> list[Action]:
@@ -130,7 +119,7 @@ class InboxPage(Page):
             ticks = current.ticked is not None
             by_enter = partial(self._pick, current, "enter")
             actions.append(Action("enter", "Tick" if ticks else "Pick", by_enter))
-            actions += [Action("space", "", partial(self._pick, current))] * ticks
+            actions += [Action("space", "", partial(self._pick, current))] if ticks else []
             for chord, choice in inbox_lines.choice_keys(choices).items():
                 actions.append(Action(chord, "", partial(self._pick, choice)))
         if entry.takes_reply:
@@ -138,9 +127,9 @@ class InboxPage(Page):
             actions.append(Action("r", "", self._start_reply))
         elif text_choice := entry.text_choice:
             actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
-        several = len(self._reading.entries) > 1
-        actions.append(Action("tab", "Next" * several, self._select_next))
-        actions.append(Action("shift+tab", "", partial(self._step_entry, -1)))
+        several, index = len(self._reading.entries) > 1, self._reading.selection.index
+        actions.append(Action("tab", "Next" if several else "", self._select_next))
+        actions.append(Action("shift+tab", "", partial(self._select, index - 1)))
         actions += step_actions({"up": -1, "down": 1}, self._step_choice)
         actions.append(Action("g", "Go there", partial(self._go_to_pane, entry)))
         if self._changed_files.get(entry.id) is not None:
@@ -148,56 +137,63 @@ class InboxPage(Page):
         if not entry.question:
             actions.append(Action("d", "Dismiss", partial(self._dismiss, entry)))
         if self._excerpt.fits:
-            actions += moving_actions(self._step_choice, self._step_entry_clamped, 1)
+            actions += moving_actions(self._step_choice, self._step_entry, 1)
         return [*actions, *self._excerpt.actions()]
 
     def refresh(self) -> None:
-        """Divide the rows. The choices come first, but the excerpt gets half if it needs it."""
-        self._reading.refresh(stay=self._is_writing)
+        self._reading.refresh(stay=bool(self._box))
         entry, (rows, width) = self._reading.entry, self.room
         roomy = rows >= TALL_ROWS - 1
-        gap: list[Line] = [[]] * roomy
+        gap: list[Line] = [[]] if roomy else []
         if monotonic() > self._answered_at + OUTCOME_SECONDS and not self._box:
             self._sent = self._refused = ""
         refusal = inbox_lines.indented(self._refused, width, "red")
         self._above = [self._heading(), *gap] if roomy or not entry else []
+        if entry is None:
+            self._excerpt.height = 0
         if not self._reading.entries and entry is None:
-            self._below, self._excerpt.height = refusal or wrap(EMPTY, width, "dim"), 0
+            self._below = refusal or wrap(EMPTY, width, "dim")
             return
         listed = max(1, rows // 5) if roomy else 1
         self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
         if entry is None:
             awaited = self._reading.selection.awaited
             text = f"If {awaited.program} asks again, that shows here. " if awaited else ""
-            self._below = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
-            self._below, self._excerpt.height = [*self._below, *refusal], 0
+            advice = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
+            self._below = advice + refusal
             return
         if entry.id != self._shown_id:
             self._shown_id, self._choice = entry.id, entry.default_choice
             self._excerpt.rewind()
             # A read from a stalled host must not hold up the entry that is chosen now.
-            self.restart(self._poll_entries)
+            self.reload()
             if entry.turn and not entry.question:
                 self.start(self._count_changes(entry))
         excerpt = self._reading.excerpt or Excerpt()
-        asked, overflow = inbox_lines.headline(entry, 4 if roomy else 1 + (rows > 6), width)
+        headline_rows = 2 if rows > 6 else 1
+        asked, overflow = inbox_lines.headline(entry, 4 if roomy else headline_rows, width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
         self._excerpt.keeps_end = bool(entry.question and not entry.turn)
         self._below = [*inbox_lines.cut_warning(entry, excerpt, width), *gap, *asked]
-        self._below += [*self._changes_line(entry) * (rows > 6), *refusal]
-        boxed = self._is_writing or entry.takes_reply
-        left = rows - len(self._above) - len(self._below) - boxed
-        for_answers = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
+        self._below += self._changes_line(entry) + refusal if rows > 6 else refusal
+        self._lay_out_answers(entry)
+
+    def _lay_out_answers(self, entry: InboxEntry) -> None:
+        """Divide the rows left. The choices come first, but the excerpt gets half if need be."""
+        rows, width = self.room.rows - len(self._above), self.room.columns
         if self._box:
             choice = self._box.choice
             self._below += wrap(choice.label, width, "dim")[:1] if choice else []
+            rows -= 1
         else:
-            self._choice = min(self._choice, max(0, len(entry.choices) - 1))
-            self._below += inbox_lines.choice_list(
-                entry.choices, self._choice, for_answers, width, self._pick
-            )
-            self._below += [self._closed_box(entry, width)] * boxed
-        left = rows - len(self._above) - len(self._below) - self._is_writing
+            box = [self._closed_box(entry, width)] if entry.takes_reply else []
+            left = rows - len(self._below) - len(box)
+            room = max(left - self._excerpt.wanted_height, (left + 1) // 2, 1)
+            choices = entry.choices
+            self._choice = min(self._choice, max(0, len(choices) - 1))
+            self._below += inbox_lines.choice_list(choices, self._choice, room, width, self._pick)
+            self._below += box
+        left = rows - len(self._below)
         self._excerpt.height = max(0, min(self._excerpt.wanted_height, left))
         self._too_small = left < min(1, self._excerpt.wanted_height) and bool(entry.choices)
         if self._too_small:
@@ -207,20 +203,20 @@ class InboxPage(Page):
         counts = Counter(entry.mark for entry in self._reading.entries)
         words = {"waiting": "waiting", "failed": "failed", "done": "finished"}
         summary = " · ".join(f"{count} {words[mark]}" for mark, count in counts.items())
-        told = Span(f"  {self._sent}", "green") if self._sent else Span(f"  {summary}", "dim")
-        return [Span(self.title, "key"), told]
+        status = Span(f"  {self._sent}", "green") if self._sent else Span(f"  {summary}", "dim")
+        return [Span(self.title, "key"), status]
 
     def _closed_box(self, entry: InboxEntry, width: int) -> Line:
         text = self._drafts.get(entry.id) or inbox_lines.reply_placeholder(entry)
         return fit([Span(" r  ", "key"), Span(text, "dim")], width, "field", self._start_reply)
 
-    async def _poll_entries(self) -> None:
+    async def load(self) -> None:
         while True:
             listed, excerpt = (self._reading.entries, self._reading.entry), self._reading.excerpt
-            self._reading.refresh(stay=self._is_writing)
+            self._reading.refresh(stay=bool(self._box))
             if (self._reading.entries, self._reading.entry) != listed:
                 self.redraw()  # before the read, which may be slow
-            if not self._is_writing:
+            if not self._box:
                 await self._reading.read()
             if self._reading.excerpt != excerpt:
                 self.redraw()
@@ -244,18 +240,23 @@ class InboxPage(Page):
         self.window.overlays.open(ReviewPage(self.window, entry.pane, entry.tmux_pane))
 
     def _refuse(self, text: str) -> None:
-        self._sent, self._refused, self._answered_at = "", text, monotonic()
+        self._sent, self._refused = "", text
+        self._answered_at = monotonic()
 
-    def _note_typing(self) -> None:
+    def _expect_stray_text(self) -> None:
+        self._typing_until = monotonic() + TYPING_PAUSE_SECONDS
+        self._enter_ends_text = True
+
+    def _ignore_stray_key(self) -> None:
         """Ignore text typed with no reply box open, so that none of it picks a choice."""
-        self._typing_until, self._enter_ends_text = monotonic() + TYPING_PAUSE_SECONDS, True
+        self._expect_stray_text()
         entry = self._reading.entry
-        advice = " Press r to write a reply." * bool(entry and entry.takes_reply)
+        advice = " Press r to write a reply." if entry and entry.takes_reply else ""
         self._refuse(f"Those keys were not sent.{advice}")
 
-    def _note_enter(self) -> None:
+    def _ignore_stray_enter(self) -> None:
         if self._enter_ends_text:
-            self._note_typing()
+            self._ignore_stray_key()
         self._enter_ends_text = False
 
     def _select(self, index: int) -> None:
@@ -263,24 +264,22 @@ class InboxPage(Page):
         if self._box:
             self._keep_draft(self._box.entry, self._box.field.text)
         self._close_box()
-        self._refused, self._typing_until, self._enter_ends_text = "", 0.0, False
+        self._refused = ""
+        self._typing_until, self._enter_ends_text = 0.0, False
         self._reading.selection.choose(index)
 
     def _select_next(self) -> None:
         self._select(self._reading.selection.next_index(monotonic()))
 
-    def _step_entry(self, by: int) -> None:
-        self._select(self._reading.selection.index + by)
-
     def _step_choice(self, by: int) -> None:
         """Move through the choices, and past them to the next entry."""
-        reading, self._enter_ends_text = self._reading, False
-        if reading.entry and 0 <= self._choice + by < len(reading.entry.choices):
+        self._enter_ends_text = False
+        if (entry := self._reading.entry) and 0 <= self._choice + by < len(entry.choices):
             self._choice += by
         else:
-            self._step_entry_clamped(by)
+            self._step_entry(by)
 
-    def _step_entry_clamped(self, by: int) -> None:
+    def _step_entry(self, by: int) -> None:
         """Move through the entries. Past the first or the last, select the choice at that end."""
         reading = self._reading
         at = reading.selection.index
@@ -314,15 +313,14 @@ class InboxPage(Page):
         elif (entry := self._entry_to_answer(key)) and choice in entry.choices:
             self._choice, self._enter_ends_text = entry.choices.index(choice), False
             sent = None if choice.ticked is not None else choice.label
-            if sending := self._start_sending(partial(self._reading.pick, entry, choice)):
-                self.window.start(self._await_sending(entry, sending, sent))
+            self._start_sending(entry, partial(self._reading.pick, entry, choice), sent)
 
     def _start_reply(self, choice: Choice | None = None) -> None:
         if entry := self._entry_to_answer("box"):
             self._open_box(entry, choice, self._drafts.pop(entry.id, ""))
             self._refused = ""
-        else:  # the reply that follows must not be taken for keys
-            self._typing_until, self._enter_ends_text = monotonic() + TYPING_PAUSE_SECONDS, True
+        else:
+            self._expect_stray_text()  # the reply that follows must not be taken for keys
 
     def _open_box(self, entry: InboxEntry, choice: Choice | None, text: str) -> None:
         placeholder = inbox_lines.reply_placeholder(entry)
@@ -342,30 +340,35 @@ class InboxPage(Page):
             self._drafts[entry.id] = text
 
     def _send(self, box: _ReplyBox) -> None:
-        entry, choice, text, reading = box.entry, box.choice, box.field.text, self._reading
+        entry, choice, field = box
+        text, reading = field.text, self._reading
         # An empty line takes a command's default, but means nothing to an agent.
         if not (text or (entry.question and not choice)):
             return
         begin = partial(reading.pick, entry, choice) if choice else partial(reading.reply, entry)
-        if sending := self._start_sending(partial(begin, text)):
+        restore = partial(self._restore_reply, box, text, self._actions_taken)
+        if self._start_sending(entry, partial(begin, text), "a reply", restore):
             self._close_box()
-            restore = partial(self._restore_reply, box, text, self._actions_taken)
-            self.window.start(self._await_sending(entry, sending, "a reply", restore))
 
-    def _start_sending(self, begin: Callable[[], Awaitable[None]]) -> Awaitable[None] | None:
-        self._sent = self._refused = ""
-        try:
-            return begin()
-        except EXPECTED as error:
-            self._refuse(str(error))
-            return None
-
-    async def _await_sending(
+    def _start_sending(
         self,
         entry: InboxEntry,
-        sending: Awaitable[None],
+        begin: Callable[[], Awaitable[None]],
         what: str | None,
         on_refusal: Callable[[], None] = lambda: None,
+    ) -> bool:
+        """Send an answer in the background, and show the outcome. False if refused at once."""
+        self._sent = self._refused = ""
+        try:
+            sending = begin()
+        except EXPECTED as error:
+            self._refuse(str(error))
+            return False
+        self.window.start(self._await_sending(entry, sending, what, on_refusal))
+        return True
+
+    async def _await_sending(
+        self, entry: InboxEntry, sending: Awaitable[None], what: str | None, on_refusal: Callback
     ) -> None:
         try:
             await sending
@@ -376,7 +379,7 @@ class InboxPage(Page):
                 raise
             chosen = self._reading.entry
             elsewhere = chosen is not None and chosen.place != entry.place
-            self._refuse(f"{entry.program}: " * elsewhere + str(error))
+            self._refuse(f"{entry.program}: {error}" if elsewhere else str(error))
             self._reading.selection.done.discard(entry.id)
             on_refusal()
         self.redraw()

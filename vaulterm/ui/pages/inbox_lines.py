@@ -13,11 +13,11 @@ from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
 from vaulterm.ui.chrome.labels import place_labels
 from vaulterm.ui.render.spans import Line, Span, fit, justify, selection_bar, width_of, wrap
-from vaulterm.ui.render.strings import age_text, pad_column, short_folder
+from vaulterm.ui.render.strings import age_text, checkbox, pad_column, short_folder
 from vaulterm.workspace.layout.tabs import TabRow
 from vaulterm.workspace.pane.place import PanePlace, place_of
 
-NARROW = 60
+NARROW_COLUMNS = 60
 SIGNS = {"waiting": "●", "failed": "✗", "done": "✓"}
 TINTS = {"waiting": "pink", "failed": "red", "done": "green"}
 
@@ -25,7 +25,7 @@ TINTS = {"waiting": "pink", "failed": "red", "done": "green"}
 def entry_list(
     reading: InboxReading, rows: int, width: int, select: Callable[[int], object]
 ) -> list[Line]:
-    """The entries around the chosen one. Where some are left out, it says which of how many."""
+    """The entries around the chosen one, with its position if some are left out."""
     count, chosen = len(reading.entries), reading.selection.index
     first = max(0, min(chosen - rows // 2, count - rows))
     shown = reading.entries[first : first + rows]
@@ -33,25 +33,26 @@ def entry_list(
     labels = place_labels(places, width * 3 // 8)[first : first + rows]
     programs = _pad_to_widest([entry.program for entry in shown], width // (3 if rows > 1 else 2))
     lines = []
+    is_wide = width >= NARROW_COLUMNS
     cells = zip(shown, programs, _pad_to_widest(labels, width), strict=True)
     for index, (entry, program, place) in enumerate(cells, first):
         current = index == chosen and reading.entry is not None
-        # Its text is shown below, so the chosen row has room for what its label leaves out.
-        whole = *places[index][2:4], short_folder(places[index].folder)
-        rest = " · ".join(part for part in whole if part not in place)
+        # The chosen entry's text is shown below, so its row has room for the rest of its place.
+        whole = places[index].name, places[index].branch, short_folder(places[index].folder)
+        rest = " · ".join(part for part in whole if is_wide and part not in place)
         sign = Span(f"{SIGNS[entry.mark]} ", TINTS[entry.mark])
         left = [
             selection_bar(current),
             Span("◇ ", "dim") if entry.neutral else sign,
             Span(program, "strong"),
             Span(place, "dim"),
-            Span(rest * (width >= NARROW), "dim") if current else Span(entry.text),
+            Span(rest, "dim") if current else Span(entry.text),
         ]
-        position = f" {index + 1} of {count} " * (current and count > rows)
-        age = f" {age_text(monotonic() - entry.since)} " * (width >= NARROW or not position)
+        position = f" {index + 1} of {count} " if current and count > rows else ""
+        age = f" {age_text(monotonic() - entry.since)} " if is_wide or not position else ""
         right = [Span(position, "key", partial(select, index + 1)), Span(age, "dim")]
         line = justify(left, right, width)
-        lines.append(fit(line, width, "selected" * current, partial(select, index)))
+        lines.append(fit(line, width, "selected" if current else "", partial(select, index)))
     return lines
 
 
@@ -109,14 +110,16 @@ def choice_list(
 ) -> list[Line]:
     """The choices' lines: all whole if they fit, else only the current one whole."""
 
-    def lines_of(number: int, most: int | None = None) -> list[Line]:
-        choice, box = choices[number], _checkbox(choices[number])
-        texts = wrap(choice.label + "…" * choice.takes_text, width - 5 - len(box)) or [[]]
-        if most and len(texts) > most:
-            texts = [*texts[: most - 1], [*texts[most - 1], Span("…")]]
-        margin = [Span(f" {_digit_key(number)}  ", "key"), Span(box, "green" * bool(choice.ticked))]
+    def lines_of(number: int, max_lines: int | None = None) -> list[Line]:
+        choice, box = choices[number], checkbox(choices[number].ticked)
+        label = f"{choice.label}…" if choice.takes_text else choice.label
+        texts = wrap(label, width - 5 - len(box)) or [[]]
+        if max_lines and len(texts) > max_lines:
+            texts = [*texts[: max_lines - 1], [*texts[max_lines - 1], Span("…")]]
+        tick = Span(box, "green" if choice.ticked else "")
+        margin = [Span(f" {_digit_key(number)}  ", "key"), tick]
         lines = [[*margin, *texts[0]], *([Span(" " * (4 + len(box))), *text] for text in texts[1:])]
-        style = "selected" * (number == current)
+        style = "selected" if number == current else ""
         return [fit(line, width, style, partial(pick, choice)) for line in lines]
 
     whole = [lines_of(number) for number in range(len(choices))]
@@ -128,10 +131,9 @@ def choice_list(
         return [line for lines in short for line in lines]
     if width_of(row := _side_by_side(choices, current, pick)) <= width:
         return [row]
-    own = lines_of(current, max(1, rows - 1))
-    others = max(0, rows - len(own) - 1)
+    short[current] = lines_of(current, max(1, rows - 1))
+    others = max(0, rows - len(short[current]) - 1)
     first = max(0, min(current - others // 2, len(choices) - others - 1))
-    short[current] = own
     lines = [line for lines in short[first : first + others + 1] for line in lines]
     more = Span(f"    {counted(len(choices) - others - 1, 'more choice')} (↑ ↓)", "dim")
     return [*lines, [more]][:rows]
@@ -142,9 +144,9 @@ def _side_by_side(
 ) -> Line:
     line = []
     for number, choice in enumerate(choices):
-        style, click = "selected" * (number == current), partial(pick, choice)
+        style, click = "selected" if number == current else "", partial(pick, choice)
         line.append(Span(f" {_digit_key(number)} ", f"{style} key", click))
-        line.append(Span(f"{_checkbox(choice)}{choice.label} ", style, click))
+        line.append(Span(f"{checkbox(choice.ticked)}{choice.label} ", style, click))
     return line
 
 
@@ -152,12 +154,8 @@ def _digit_key(index: int) -> str:
     return str(index + 1) if index < 9 else "·"
 
 
-def _checkbox(choice: Choice) -> str:
-    return "" if choice.ticked is None else "[✓] " if choice.ticked else "[ ] "
-
-
 def reply_placeholder(entry: InboxEntry) -> str:
-    """The reply box's placeholder. It says "hidden" only if the terminal's echo is off."""
+    """The reply box's placeholder, which says "hidden" only if the terminal's echo is off."""
     question = entry.question
     if question is None:
         return "Type the next prompt"

@@ -51,8 +51,9 @@ from vaulterm.workspace.errors import EXPECTED, CommandError
 from vaulterm.workspace.pane.pane import Pane
 
 LIST_BESIDE_COLUMNS = 110
-MOST_MESSAGE_LINES = 6
+MAX_MESSAGE_LINES = 6
 SHORT_PATCH_BYTES = 30_000
+BRANCH_ADVICE = " Press b to see the branch's commits too."
 STATUS_SIGNS = {
     "modified": ("M", "yellow"),
     "added": ("A", "green"),
@@ -71,6 +72,13 @@ class _TextBox(NamedTuple):
     verb: str
     submit: Callable[[str], object]
     field: Field
+
+
+def _line_counts(file: ChangedFile) -> Line:
+    if file.content != "text":
+        return [Span("…" if file.content == "pending" else file.content, "orange")]
+    added = Span(f"+{file.added}" if file.added else "", "green")
+    return joined([added, Span(f"-{file.removed}" if file.removed else "", "red")], " ")
 
 
 class ReviewPage(Page):
@@ -104,8 +112,8 @@ class ReviewPage(Page):
         self._totals = ""
         self.body = self._make_body()
 
-    def on_open(self) -> None:
-        self._preparing = None  # the restart cancels it
+    def reload(self) -> None:
+        self._preparing = None  # the restart cancels that task
         self.restart(partial(self._reading.follow, self.redraw))
 
     def actions(self) -> Sequence[Action]:
@@ -134,7 +142,8 @@ class ReviewPage(Page):
             self.redraw()
 
     def _available_actions(self) -> list[Action]:
-        reading, diff, file = self._reading, self._diff, self._files.selected
+        reading, diff = self._reading, self._diff
+        file = self._files.selected
         other = "Branch" if reading.scope == "uncommitted" else "Uncommitted"
         scope = Action("b", other, self._switch_scope)
         if not (file and reading.changes):
@@ -146,12 +155,12 @@ class ReviewPage(Page):
         return [
             Action("c", "Edit" if comment else "Comment", self._write_comment, "enter"),
             *([Action("d", "Delete", partial(self._delete, comment), "delete")] if comment else []),
-            Action("s", "Send" * bool(reading.notes.comments), self._start_sending),
+            Action("s", "Send" if reading.notes.comments else "", self._start_sending),
             Action("tab", "File", partial(self._files.move, 1), "right l"),
             Action("shift+tab", "", partial(self._files.move, -1), "left h"),
             Action("space", "Seen", partial(self._toggle_seen, file)),
             Action("e", "Open", partial(self._open_in_editor, file)),
-            *[Action("o", "View", partial(self._view, file))] * bool(viewable_as(file.path)),
+            *([Action("o", "View", partial(self._view, file))] if viewable_as(file.path) else []),
             Action("C", "Commit", partial(self._write_commit, reading.changes)),
             scope,
             Action("v", "Range", self._toggle_range),
@@ -228,33 +237,27 @@ class ReviewPage(Page):
             [
                 Span(shorten_middle(escape_name(branch), width // 4), "purple"),
                 Span(escape_name(scope), "", self._switch_scope),
-                Span(self._totals * bool(self._files.items), "dim"),
+                Span(self._totals if self._files.items else "", "dim"),
                 Span(f"{reading.pane.host_label} {short_folder(escape_name(tree.root))}", "dim"),
             ]
         )
         send = [button(f"Send {counted(count, 'comment')}", self._start_sending, "on-pink")]
-        lines = [justify(line, send * bool(count), width)]
+        lines = [justify(line, send if count else [], width)]
         lines += wrap(" ".join(remarks_on_checkout(changes)), width, "yellow")[:3]
         lines += wrap(reading.problem and f"Not up to date: {reading.problem}", width, "red")[:2]
         if not self._files.items:
-            advice = " Press b to see the branch's commits too." * (changes.scope == "uncommitted")
+            advice = BRANCH_ADVICE if changes.scope == "uncommitted" else ""
             return [*lines, [], *wrap(f"Nothing has changed.{advice}", width, "dim")]
-        return [*lines, *[[]] * (self.room.rows >= 30)]
-
-    def _counts(self, file: ChangedFile) -> Line:
-        if file.content != "text":
-            return [Span("…" if file.content == "pending" else file.content, "orange")]
-        added = Span(f"+{file.added}" if file.added else "", "green")
-        return joined([added, Span(f"-{file.removed}" if file.removed else "", "red")], " ")
+        return [*lines, []] if self.room.rows >= 30 else lines
 
     def _draw_file(self, file: ChangedFile, selected: bool, width: int) -> list[Line]:
         seen, comments = file.version in self._seen, self._comment_counts[file.path]
         tick = Span("✓ " if seen else "  ", "green", partial(self._toggle_seen, file))
         sign, tint = STATUS_SIGNS[file.status]
         left = [selection_bar(selected), tick, Span(f"{sign} ", tint)]
-        right = [Span(f" ✎{comments}" * bool(comments), "pink"), Span(" "), *self._counts(file)]
+        right = [Span(f" ✎{comments}" if comments else "", "pink"), Span(" "), *_line_counts(file)]
         name = shorten_middle(escape_name(file.path), width - width_of(left + right))
-        return [justify([*left, Span(name, "dim" * seen)], right, width)]
+        return [justify([*left, Span(name, "dim" if seen else "")], right, width)]
 
     def _file_heading(self, width: int) -> list[Line]:
         if not (file := self._files.selected):
@@ -267,13 +270,13 @@ class ReviewPage(Page):
 
     def _footer(self, width: int) -> list[Line]:
         lines = wrap(self._message.text, width, self._message.style)
-        lines[1 : max(1, len(lines) - MOST_MESSAGE_LINES + 1)] = []  # a hook's last words matter
+        lines[1 : max(1, len(lines) - MAX_MESSAGE_LINES + 1)] = []  # a hook's last words matter
         return [*lines, *(wrap(self._box.title, width, "key")[:2] if self._box else [])]
 
     def _switch_scope(self) -> None:
         reading = self._reading
         reading.scope = "branch" if reading.scope == "uncommitted" else "uncommitted"
-        self.on_open()
+        self.reload()
 
     def _step_hunk(self, by: int) -> None:
         if not self._diff.step_hunk(by):
@@ -293,7 +296,7 @@ class ReviewPage(Page):
             self._files.move(1)
 
     def _open_box(self, title: str, verb: str, text: str, submit: Callable[[str], object]) -> None:
-        """A box opens even if its action is refused, or the text would be taken for keys."""
+        """Open a text box, even if its action is refused, or the text would be taken for keys."""
         field = Field(text, prompt=" › ", multiline=True, placeholder="Alt-Enter begins a new line")
         self._box = _TextBox(title, verb, submit, field)
         self.focus(field)
@@ -363,7 +366,7 @@ class ReviewPage(Page):
             name = await commit_all(self._reading.git, changes, message)
             self._commit_draft, self._message = "", Span("")
             self.window.tell(f"Committed as {name}.")
-        self.on_open()
+        self.reload()
 
     def _view(self, file: ChangedFile) -> None:
         path = f"{self._reading.git.folder}/{file.path}"
@@ -383,10 +386,10 @@ class ReviewPage(Page):
         popup = open_in_editor(window, pane, location, root)
         tab = window.active
 
-        def come_back(closed: Pane) -> None:
+        def reopen(closed: Pane) -> None:
             if closed is popup:
                 disconnect()
                 if window.active is tab and not (window.overlays.top or window.gone.is_set()):
                     window.overlays.open(self)
 
-        disconnect = window.workspace.pane_events.closed.connect(come_back)
+        disconnect = window.workspace.pane_events.closed.connect(reopen)

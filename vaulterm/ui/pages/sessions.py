@@ -11,17 +11,16 @@ from vaulterm.config.models import Host
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.transport.shells.kept.sessions import KeptSession, list_sessions
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.spans import Line, Span, button, justify, selection_bar, width_of, wrap
+from vaulterm.ui.render.spans import Line, Span, justify, selection_bar, width_of, wrap
 from vaulterm.ui.render.strings import pad_column, shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 
 NO_HOST = "No host is connected. Press h to pick one."
 HOW_TO_KEEP = "With “Keep session” on, a host's shells keep running when the connection drops."
-MOST_NAMED = 3
+MAX_NAMED_HOSTS = 3
 
 
 class _SessionEntry(NamedTuple):
@@ -46,7 +45,7 @@ class SessionsPage(Page):
         super().__init__(window)
         panes = (pane for pane in window.workspace.panes() if pane.connected)
         self._initial_hosts = [*filter(None, [host, *(pane.host for pane in panes)])]
-        self._listings: dict[str, Sequence[KeptSession] | Span] = {}
+        self._listings: dict[str, Sequence[KeptSession] | Span] = {}  # a Span is a remark instead
         self._polls: dict[str, asyncio.Task[None]] = {}
         self._list: ListView[SessionRow] = ListView(
             self._draw,
@@ -54,10 +53,9 @@ class SessionsPage(Page):
             selectable=lambda row: isinstance(row, _SessionEntry),
             on_click=self._attach,
         )
-        self.lay_out(Text(self._header_row), content=self._list)
-
-    def buttons(self) -> Line:
-        return [button("Another host", self.window.starter(self._pick_host))]
+        self.lay_out(
+            self._list, advice=lambda: "" if self._listings else NO_HOST, header=self._head
+        )
 
     def on_open(self) -> None:
         for host in self._initial_hosts:
@@ -65,22 +63,25 @@ class SessionsPage(Page):
 
     def refresh(self) -> None:
         rows: list[SessionRow] = []
-        for host, answer in self._listings.items():
+        listings = self._listings.items()
+        for host, answer in listings:
             if answer and not isinstance(answer, Span):
                 rows += [_Heading(host, Span("")), *(_SessionEntry(host, each) for each in answer)]
         advice = "" if rows else f" {HOW_TO_KEEP}"
-        rows += (
-            _Heading(at, said) for at, said in self._listings.items() if isinstance(said, Span)
-        )
-        if without := [clean(host) for host, answer in self._listings.items() if not answer]:
-            more = f" and {len(without) - MOST_NAMED} more" if without[MOST_NAMED:] else ""
-            none = f"None on {', '.join(without[:MOST_NAMED])}{more}."
+        rows += (_Heading(host, answer) for host, answer in listings if isinstance(answer, Span))
+        if without := [clean(host) for host, answer in listings if not answer]:
+            more = (
+                f" and {len(without) - MAX_NAMED_HOSTS} more" if without[MAX_NAMED_HOSTS:] else ""
+            )
+            none = f"None on {', '.join(without[:MAX_NAMED_HOSTS])}{more}."
             rows.append(_Heading("", Span(none + advice, "dim")))
         self._list.fill(rows)
 
     def actions(self) -> Sequence[Action]:
         window, row = self.window, self._list.selected
-        another = Action("h", "Another host", window.starter(self._pick_host))
+        another = Action(
+            "h", "Another host", window.starter(self._pick_host), button="Another host"
+        )
         if not isinstance(row, _SessionEntry):
             return [another]
         verb = "Go to it" if self._is_open_here(row.session) else "Attach"
@@ -88,7 +89,7 @@ class SessionsPage(Page):
         return [Action("enter", verb, partial(self._attach, row)), end, another]
 
     def _add_host(self, host: Host) -> None:
-        if host.container:  # its shells are kept on the host that runs it
+        if host.container:  # a container's shells are kept on the host that runs it
             if host.via:
                 self._add_host(host.via)
         elif host.name not in self._polls or self._polls[host.name].done():
@@ -136,9 +137,7 @@ class SessionsPage(Page):
         count = sum(isinstance(row, _SessionEntry) for row in self._list.items)
         return counted(count, "session") if count else ""
 
-    def _header_row(self, width: int) -> list[Line]:
-        if not self._listings:
-            return wrap(NO_HOST, width, "dim")
+    def _head(self, width: int) -> list[Line]:
         titles = [Span(each, "dim") for each in ("Program", "Folder", "Age", "State")]
         return [_table_row(titles, width - 1)] if self.summary() else []
 

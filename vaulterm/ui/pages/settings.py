@@ -10,19 +10,11 @@ from vaulterm.smart.programs.rules import KINDS
 from vaulterm.terminal.schemes.catalog import find_scheme
 from vaulterm.ui.dialogs.picker import Picker, scheme_items, swatch
 from vaulterm.ui.dialogs.questions import KeyDialog
-from vaulterm.ui.input.keymap import (
-    NEEDED_FOR_TYPING,
-    Action,
-    Binding,
-    chord_label,
-    is_for_typing,
-    parse_binding,
-)
+from vaulterm.ui.input.keymap import Action, Binding, chord_label, parse_binding, typing_conflict
 from vaulterm.ui.render.spans import Callback, Line, Span, justify, wrap
 from vaulterm.ui.render.strings import shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.completion import complete_from, local_paths
 from vaulterm.workspace.errors import CommandError
@@ -45,13 +37,12 @@ def _draw_row(row: SettingRow, selected: bool, width: int) -> list[Line]:
         left = [Span("▌ " if selected else "  ", "blue"), Span(row.label)]
         return [justify(left, [Span(" "), *row.value, Span(" ")], width)]
     if row.style == "strong":
-        return [*[[]] * (row.label != FIRST_HEADING), [Span(row.label, "strong")]]
+        heading = [Span(row.label, "strong")]
+        return [heading] if row.label == FIRST_HEADING else [[], heading]
     return [[Span("  "), *line] for line in wrap(row.label, width - 2, row.style)]
 
 
 class SettingsPage(Page):
-    """One list of every setting and every key."""
-
     title = "Settings"
     width = 96
 
@@ -59,13 +50,12 @@ class SettingsPage(Page):
         super().__init__(window)
         self._list: ListView[SettingRow] = ListView(
             _draw_row,
-            identity=attrgetter("label", "command"),
+            identity=lambda row: row.command or row.label,
             selectable=attrgetter("change"),
             on_click=lambda row: row.change and row.change(),
             height=lambda row, width: 1 if row.change else len(_draw_row(row, False, width)),
         )
-        error = paragraph(lambda: window.app.stores.settings.error, "red")
-        self.lay_out(error, content=self._list)
+        self.lay_out(self._list, error=lambda: window.app.stores.settings.error)
 
     def summary(self) -> str:
         return "saved and applied as you change them"
@@ -152,12 +142,11 @@ class SettingsPage(Page):
         return self._ask_row(label, str(self._get(key)), change)
 
     def _text_row(self, label: str, key: str) -> SettingRow:
-        value = str(self._get(key))
-
         async def change() -> None:
             if (text := await self.window.ask_text("Settings", label, value)) is not None:
                 self._set(key, text.strip())
 
+        value = str(self._get(key))
         return self._ask_row(label, value or "unset", change)
 
     def _scheme_row(self, label: str, name: str, agent: str | None) -> SettingRow:
@@ -189,10 +178,9 @@ class SettingsPage(Page):
         return SettingRow(binding.title, change, value, extra, command=binding.line)
 
     async def _rebind_prefix(self) -> None:
-        window = self.window
-        if chord := await KeyDialog("Prefix").ask(window.overlays.open):
-            if is_for_typing(chord):
-                raise CommandError(NEEDED_FOR_TYPING.format(chord_label(chord)))
+        if chord := await KeyDialog("Prefix").ask(self.window.overlays.open):
+            if conflict := typing_conflict(chord):
+                raise CommandError(conflict)
             self._set("prefix", chord)
 
     async def _ask_program(self) -> None:
@@ -224,7 +212,7 @@ class SettingsPage(Page):
             if how := await window.decide(binding.title, "How is its key pressed?", answers):
                 await self._bind(binding, add=True, direct=how == "d")
                 self.refresh()
-                self._list.select(self._key_row(binding))
+                self._list.select(binding.line)
 
     async def _bind(self, binding: Binding, *, add: bool = False, direct: bool = False) -> None:
         window = self.window
@@ -235,9 +223,9 @@ class SettingsPage(Page):
         if reason := keymap.refusal_reason(chord, direct=direct):
             raise CommandError(reason)
         holder = keymap.bindings(direct=direct).get(chord, binding)
-        own = {(each.command, each.direct) for each in window.workspace.settings.key_entries()}
+        custom = {(each.command, each.direct) for each in window.workspace.settings.key_entries()}
         # Only a key that the user set is removed from its holder. A default one is overridden.
-        if taken := holder != binding and (holder.line, direct) in own:
+        if taken := holder != binding and (holder.line, direct) in custom:
             left = [each for each in keymap.chords_of(holder.line, direct=direct) if each != chord]
             await self._save_keys(holder, left, direct=direct)
         kept = keymap.chords_of(binding.line, direct=direct) if add else []
@@ -256,4 +244,4 @@ class SettingsPage(Page):
         await configure(("keys", binding.line), value)
         await configure(("direct_keys", binding.line), None)
         if value and self.window.keymap.chords_of(binding.line, direct=True):
-            await configure(("direct_keys", binding.line), value)  # it is set under `commands`
+            await configure(("direct_keys", binding.line), value)  # for a key from `commands`

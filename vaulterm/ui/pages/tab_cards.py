@@ -14,15 +14,14 @@ from vaulterm.ui.render.spans import Line, Span, boxed, fit, joined, spans_of, w
 from vaulterm.ui.render.strings import pad_column, short_folder
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.splits import SplitNode
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
 NO_TABS = "No tabs are open. Press Escape for the Hosts page, and connect to one."
-NARROWEST_CARD = 37
-SHORTEST_CARD = 7
+MIN_CARD_WIDTH = 37
+MIN_CARD_HEIGHT = 7
 
 
 class TabCardsPage(Page):
@@ -35,8 +34,7 @@ class TabCardsPage(Page):
         self._columns = 1
         self.rows: ListView[list[Tab]] = ListView(self._draw, height=self._height, highlight=False)
         self._column = 0
-        empty = paragraph(lambda: None if self.rows.items else NO_TABS, "dim")
-        self.lay_out(empty, content=self.rows)
+        self.lay_out(self.rows, advice=lambda: None if self.rows.items else NO_TABS)
 
     def tabs(self) -> list[Tab]:
         return list(self.window.workspace.tabs)
@@ -59,8 +57,9 @@ class TabCardsPage(Page):
                 self.rows.index, self._column = index, row.index(tab)
 
     def refresh(self) -> None:
-        tabs, selected, width = self.tabs(), self.selected, self.room.columns
-        across = width // (max(NARROWEST_CARD, width // 4 - 1) + 1)
+        tabs, selected = self.tabs(), self.selected
+        width = self.room.columns
+        across = width // (max(MIN_CARD_WIDTH, width // 4 - 1) + 1)
         self._columns = columns = max(1, min(across, max(2, len(tabs))))
         self.rows.fill([tabs[at : at + columns] for at in range(0, len(tabs), columns)])
         self.select(selected)
@@ -90,12 +89,13 @@ class TabCardsPage(Page):
         tallest = max(map(len, bodies))
         for tab, body in zip(tabs, bodies, strict=True):
             pane, selected = indicators.most_urgent_pane(tab), tab is self.selected
-            name = f"{'› ' * selected}{self.window.workspace.tabs.index(tab) + 1} {tab.label}"
-            title = [Span(name, "key" if selected else "strong")]
+            name = f"{self.window.workspace.tabs.index(tab) + 1} {tab.label}"
+            title = [Span(f"› {name}", "key") if selected else Span(name, "strong")]
             if (sign := indicators.badge(pane)).text:
                 title += [Span(" "), sign]
-            border = "blue" if selected else "pink" if pane.status.state == "needs_you" else "line"
-            card = boxed(title, body + [[]] * (tallest - len(body)), width, border)
+            border = "pink" if pane.status.state == "needs_you" else "line"
+            body += [[]] * (tallest - len(body))
+            card = boxed(title, body, width, "blue" if selected else border)
             cards.append([fit(line, width, "", partial(self._go_to_tab, tab)) for line in card])
         return [
             [span for line in parts for span in (Span(" "), *line)][1:]
@@ -109,10 +109,7 @@ class TabCardsPage(Page):
 def _card_pane(tab: Tab) -> Pane:
     """The pane that a tab's card describes: the most urgent, and among equals an agent."""
     first = indicators.most_urgent_pane(tab)
-    return min(
-        tab,
-        key=lambda pane: (indicators.urgency(pane)[0], not pane.status.agent, pane is not first),
-    )
+    return min(tab, key=lambda p: (indicators.urgency(p)[0], not p.status.agent, p is not first))
 
 
 class OverviewPage(TabCardsPage):
@@ -121,11 +118,9 @@ class OverviewPage(TabCardsPage):
     title = "Agent Overview"
     refresh_seconds = REFRESH_SECONDS
 
-    def on_open(self) -> None:
+    async def load(self) -> None:
         details = self.window.app[DetailReader]
-        self.start(
-            details.watch(lambda: (_card_pane(tab) for row in self.rows.in_view for tab in row))
-        )
+        await details.watch(lambda: (_card_pane(tab) for row in self.rows.in_view for tab in row))
 
     def actions(self) -> Sequence[Action]:
         pane = self.selected and _card_pane(self.selected)
@@ -135,9 +130,7 @@ class OverviewPage(TabCardsPage):
         return [*super().actions(), review]
 
     def tabs(self) -> list[Tab]:
-        return sorted(
-            super().tabs(), key=lambda tab: indicators.urgency(indicators.most_urgent_pane(tab))
-        )
+        return sorted(super().tabs(), key=lambda tab: min(map(indicators.urgency, tab)))
 
     def summary(self) -> str:
         panes = list(self.window.workspace.panes())
@@ -149,7 +142,7 @@ class OverviewPage(TabCardsPage):
         pane = _card_pane(tab)
         status, details = pane.status, self.window.app[DetailReader].of(pane)
         folder = short_folder(status.cwd) if status.cwd else ""
-        host = pane.host_label * (pane.host_label != tab.label)  # the card's title may say it
+        host = "" if pane.host_label == tab.label else pane.host_label  # the title may have it
         lines = [
             joined([Span(status.program or "", "strong"), indicators.state_word(pane)]),
             joined([Span(host, "dim"), Span(folder, "dim")]),
@@ -167,8 +160,8 @@ class OverviewPage(TabCardsPage):
         note = indicators.note(pane)
         # A command that has ended is no longer the card's program, so its news must name it.
         news = status.news if status.mark and status.kind == "shell" else None
-        told = wording.summary(news) if news else note.text
-        lines += wrap(pane.state.problem or told, width, note.style)[:2]
+        message = wording.summary(news) if news else note.text
+        lines += wrap(pane.state.problem or message, width, note.style)[:2]
         if claude := details.claude:
             facts = {
                 "Task": claude.title,
@@ -195,7 +188,7 @@ class PeekPage(TabCardsPage):
     def card_height(self, tab: Tab, width: int) -> int:
         room = self.room.rows - 2
         fair_share = room // max(2, min(4, len(self.rows.items))) - 2
-        return max(1, min(room - 1, max(SHORTEST_CARD, fair_share)))
+        return max(1, min(room - 1, max(MIN_CARD_HEIGHT, fair_share)))
 
     def card(self, tab: Tab, width: int) -> list[Line]:
         return _miniature(tab, tab.root, width, self.card_height(tab, width))
@@ -209,11 +202,9 @@ def _miniature(tab: Tab, node: SplitNode, width: int, height: int) -> list[Line]
         first = _miniature(tab, node.first, width, upper)
         return first + _miniature(tab, node.second, width, height - upper)
     left = round(max(0, width - 1) * node.share)
-    sides = (
-        _miniature(tab, node.first, left, height),
-        _miniature(tab, node.second, max(0, width - 1 - left), height),
-    )
-    return [[*first, Span("│", "line"), *second] for first, second in zip(*sides, strict=True)]
+    first = _miniature(tab, node.first, left, height)
+    second = _miniature(tab, node.second, max(0, width - 1 - left), height)
+    return [[*one, Span("│", "line"), *other] for one, other in zip(first, second, strict=True)]
 
 
 def _pane_miniature(pane: Pane, width: int, height: int) -> list[Line]:

@@ -13,21 +13,10 @@ from vaulterm.transport.git.worktrees import Repository, Task, read_repository
 from vaulterm.ui.chrome.indicators import state_word
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.pages.review import ReviewPage
-from vaulterm.ui.render.spans import (
-    Callback,
-    Line,
-    Span,
-    button,
-    joined,
-    justify,
-    selection_bar,
-    width_of,
-    wrap,
-)
+from vaulterm.ui.render.spans import Line, Span, joined, justify, selection_bar, width_of
 from vaulterm.ui.render.strings import shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -39,7 +28,7 @@ NO_TASKS = (
 
 
 class TasksPage(Page):
-    """Polls the repository that a pane was in. It outlasts that pane, which may be a task's."""
+    """Polls the repository that a pane was in, even after that pane, perhaps a task's, closes."""
 
     title = "Tasks"
 
@@ -47,66 +36,53 @@ class TasksPage(Page):
         super().__init__(window)
         self._pane = pane
         self._repository: Repository | None = None
-        self._remark: Span | None = Span("Asking…", "dim")
+        self._error = ""
         self._list: ListView[Task] = ListView(
             self._draw, identity=lambda task: task.folder, on_click=self._go_to
         )
-        self.lay_out(Text(self._head), content=self._list)
-
-    def on_open(self) -> None:
-        self.start(self._poll())
+        self.lay_out(self._list, error=lambda: self._error, advice=self._advice, header=self._head)
 
     def summary(self) -> str:
         found = self._repository
         return f"{self._pane.host_label} · {escaped(found.git.folder, 200)}" if found else ""
 
-    def buttons(self) -> Line:
-        if not (found := self._repository):
-            return []
-        return [button("New task", self._starter(start_task, self._pane.host, found.git))]
-
     def actions(self) -> Sequence[Action]:
         found, task = self._repository, self._list.selected
         if not found:
             return []
-        always = [
-            Action("n", "New", self._starter(start_task, self._pane.host, found.git)),
-            Action("s", "Set-up line", self._starter(change_setup_line, found)),
-        ]
+        starter, run = self.window.starter, self._run_and_poll
+        start = starter(run, start_task, self._pane.host, found.git)
+        new = Action("n", "New", start, button="New task")
+        always = [new, Action("s", "Set-up line", starter(run, change_setup_line, found))]
         if task is None:
             return always
         panes = self._panes_of(task)
         return [
             Action("enter", "Go to it" if panes else "Open", partial(self._go_to, task)),
             Action("v", "Review", partial(self._review, task)),
-            Action("m", "Merge", self._starter(merge_task, found.git, task)),
-            Action("x", "Discard", self._starter(discard_task, found.git, task), "d delete"),
+            Action("m", "Merge", starter(run, merge_task, found.git, task)),
+            Action("x", "Discard", starter(run, discard_task, found.git, task), "d delete"),
             *always,
         ]
 
-    def _starter(self, action: Callable[..., Awaitable[object]], *arguments: object) -> Callback:
-        """A callback that runs `action` in the background, and then reads the tasks again."""
+    async def _run_and_poll(self, action: Callable[..., Awaitable[object]], *args: object) -> None:
+        self.window.mid_line = False  # or the action's question would wait for the rest of a line
+        try:
+            await action(self.window.context, *args)
+        finally:
+            self.poll_now()
 
-        async def act() -> None:
-            self.window.mid_line = False  # or its question would wait for the rest of a line
-            try:
-                await action(self.window.context, *arguments)
-            finally:
-                self.poll_now()
-
-        return self.window.starter(act)
-
-    async def _poll(self) -> None:
+    async def load(self) -> None:
         while True:
             try:
                 known = self._repository
                 git = known.git._replace(log_in=False) if known else await git_of(self._pane)
                 found = await read_repository(git, counted=True)
             except (MachineError, CommandError) as error:
-                self._remark = Span(str(error), "red")
+                self._error = f"{error}\n\n"
             else:
                 self._repository = found._replace(git=found.git._replace(log_in=True))
-                self._remark = None if found.tasks else Span(NO_TASKS, "dim")
+                self._error = ""
                 self._list.fill(found.tasks)
             await self.next_poll()
 
@@ -124,11 +100,14 @@ class TasksPage(Page):
         panes = self._panes_of(task) or [open_task(self.window, self._pane.host, task)]
         self.window.overlays.open(ReviewPage(self.window, panes[0], scope="branch"))
 
+    def _advice(self) -> str | None:
+        if self._error or self._list.items:
+            return None
+        return f"{NO_TASKS}\n\n" if self._repository else "Asking…\n\n"
+
     def _head(self, width: int) -> list[Line]:
-        lines = [*wrap(self._remark.text, width, self._remark.style), []] if self._remark else []
-        if self._repository and (line := self._repository.setup_line):
-            lines += [[Span("Set-up line  ", "dim"), Span(escaped(line, 200))], []]
-        return lines
+        line = self._repository and self._repository.setup_line
+        return [[Span("Set-up line  ", "dim"), Span(escaped(line, 200))], []] if line else []
 
     def _draw(self, task: Task, selected: bool, width: int) -> list[Line]:
         bar = selection_bar(selected)

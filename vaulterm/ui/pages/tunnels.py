@@ -19,15 +19,14 @@ from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.status import Address
 from vaulterm.ui.dialogs.editors import TunnelEditor
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.spans import Line, Span, button, justify, selection_bar, wrap
+from vaulterm.ui.render.spans import Line, Span, justify, selection_bar, wrap
 from vaulterm.ui.render.strings import pad_column, size_text
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text
 from vaulterm.ui.window import TerminalWindow
 
-MOST_PORTS = 100
-NARROW = 60  # below it, a row has only the state's sign, the host and the route
+MAX_PORTS = 100
+NARROW_COLUMNS = 60  # with fewer, a row has only the state's sign, the host and the route
 STATES = {
     "listening": Span("● listening", "green"),
     "starting": Span("◌ starting", "yellow"),
@@ -54,7 +53,7 @@ def _row_key(row: TunnelRow) -> object:
 
 
 def _name_text(entry: TunnelEntry) -> str:
-    return entry.spec.name + " (auto)" * entry.spec.autostart
+    return f"{entry.spec.name} (auto)" if entry.spec.autostart else entry.spec.name
 
 
 def _route_text(entry: TunnelEntry | OpenPort) -> str:
@@ -65,13 +64,11 @@ def _route_text(entry: TunnelEntry | OpenPort) -> str:
     if spec.type == "dynamic":
         return f"{listen} SOCKS"
     if spec.type == "remote":
-        return f"server{':' * bool(spec.listen_path)}{listen} → {spec.to}"
+        return f"server{':' if spec.listen_path else ''}{listen} → {spec.to}"
     return f"{listen} → {(spec.to or '').removeprefix('localhost')}"
 
 
 class TunnelsPage(Page):
-    """Starts, stops, opens and edits tunnels, and names the program behind each."""
-
     title = "Tunnels"
     refresh_seconds = 1.0
 
@@ -85,16 +82,10 @@ class TunnelsPage(Page):
         self._programs: dict[str, dict[int, str]] = {}
         self._widths = (0, 0, 0)  # of the longest host, name and route
         self._entries: list[TunnelEntry] = []
-        self.lay_out(Text(self._header_row), content=self._list)
-
-    def buttons(self) -> Line:
-        return [button("New tunnel", self.window.runner("tunnel.new"))]
-
-    def on_open(self) -> None:
-        self.start(self._scan_ports())
+        self.lay_out(self._list, header=self._header_row)
 
     def actions(self) -> Sequence[Action]:
-        new = Action("n", "New", self.window.runner("tunnel.new"))
+        new = Action("n", "New", self.window.runner("tunnel.new"), button="New tunnel")
         return [*self._actions_for(self._list.selected), new]
 
     def summary(self) -> str:
@@ -118,7 +109,7 @@ class TunnelsPage(Page):
         title = ["Other ports on connected hosts"] if unforwarded else []
         known = set(map(_row_key, self._list.items))
         self._list.fill([*entries, *title, *unforwarded])
-        if known and (added := [each for each in entries if _row_key(each) not in known]):
+        if known and (added := [key for key in map(_row_key, entries) if key not in known]):
             self._list.select(added[0])
         rows = [row for row in self._list.items if not isinstance(row, str)]
         self._widths = (
@@ -178,17 +169,16 @@ class TunnelsPage(Page):
         in_pane = program_on_port(self.window.workspace.connected_panes(host), port)
         return Span(in_pane or self._programs.get(host, {}).get(port, ""), "dim")
 
-    async def _scan_ports(self) -> None:
+    async def load(self) -> None:
         while True:
             panes = self.window.workspace.panes()
             by_host = {p.host.name: p for p in panes if p.host and p.host.saved and p.connected}
-            found = await asyncio.gather(
-                *(p.machine.inspector.listeners() for p in by_host.values())
-            )
+            inspectors = (pane.machine.inspector for pane in by_host.values())
+            found = await asyncio.gather(*(inspector.listeners() for inspector in inspectors))
             for host, listeners in zip(by_host, found, strict=True):
                 addresses = {each.port: plain_address(*each) for each in listeners}
                 before = self._ports.get(host)
-                self._ports[host] = [addresses[port] for port in sorted(addresses)][:MOST_PORTS]
+                self._ports[host] = [addresses[port] for port in sorted(addresses)][:MAX_PORTS]
                 if self._ports[host] != before and listeners:
                     self.redraw()
                     self._programs[host] = await port_programs(self.window.workspace, host)
@@ -198,7 +188,7 @@ class TunnelsPage(Page):
     def _table_row(self, cells: list[Span], count: str, traffic: str, width: int) -> Line:
         *first, program = cells
         hosts, names, routes = self._widths
-        if width < NARROW:
+        if width < NARROW_COLUMNS:
             state, host, _, route = first
             sign = state._replace(text=(state.text[0] if " " in state.text else " ") + " ")
             host = host._replace(text=pad_column(host.text, min(max(hosts, 4) + 2, width // 3)))

@@ -6,16 +6,16 @@ from bisect import bisect_right
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
 from itertools import accumulate, groupby
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from vaulterm.base.width import text_width
 from vaulterm.features.review.patches import DiffLine, escape_of, parse_patch
 from vaulterm.transport.git.changes import ChangedFile
 from vaulterm.ui.render.spans import Line, Span
 
-LONGEST_COLOURED = 500  # characters of a line
-LONGEST_SHOWN = 20_000
-SHORTEST_BLOCK, LONGEST_BLOCK = 1500, 6000  # characters that are coloured together
+MAX_COLOURED_LENGTH = 500  # characters of a line
+MAX_SHOWN_LENGTH = 20_000
+MIN_BLOCK, MAX_BLOCK = 1500, 6000  # characters that are coloured together
 TAB_COLUMNS = 4
 TOKEN_STYLES = {
     "Comment": "dim",
@@ -54,7 +54,7 @@ def _lexer_for(name: str) -> Any:
 
 def coloured_code(text: str, language: str) -> list[Line]:
     """Syntax-colour a block of code. Slow for a new language, so run it in a thread."""
-    lexer = _lexer_named(language) if len(text) <= LONGEST_BLOCK else None
+    lexer = _lexer_named(language) if len(text) <= MAX_BLOCK else None
     if not lexer:
         return [[Span(line)] for line in text.split("\n")]
     lines: list[Line] = [[]]
@@ -75,15 +75,22 @@ def _lexer_named(language: str) -> Any:
         return None
 
 
-def changed_words(own: str, other: str) -> list[range]:
+def changed_words(text: str, other: str) -> list[range]:
     """The parts of a line that the other lacks. Empty if the two have little in common."""
-    if max(len(own), len(other)) > LONGEST_COLOURED:
+    if max(len(text), len(other)) > MAX_COLOURED_LENGTH:
         return []
-    words = _WORD.findall(own)
+    words = _WORD.findall(text)
     changes = SequenceMatcher(None, words, _WORD.findall(other)).get_opcodes()
     starts = list(accumulate(map(len, words), initial=0))
     parts = [range(starts[a], starts[b]) for tag, a, b, _, _ in changes if tag != "equal"]
-    return parts if sum(map(len, parts)) <= 0.7 * len(own.strip()) else []
+    return parts if sum(map(len, parts)) <= 0.7 * len(text.strip()) else []
+
+
+class PatchSide(NamedTuple):
+    """A patch's lines of the old or the new file, by their line numbers there."""
+
+    indexes: dict[int, int]
+    texts: dict[int, str]
 
 
 class ColouredPatch:
@@ -96,11 +103,11 @@ class ColouredPatch:
         self.hunks = [index for index, line in enumerate(lines) if line.sign == "@"]
         # Side by side, an added line shares the row of the line that it replaces.
         self.paired_rows = [n for n in range(len(lines)) if self.partners.get(n, n) >= n]
-        self.old = {line.old: n for n, line in enumerate(lines) if line.old}
-        self.new = {line.new: n for n, line in enumerate(lines) if line.new}
-        self.old_text = {line.old: line.text for line in lines if line.old}
-        self.new_text = {line.new: line.text for line in lines if line.new}
-        self.digits = max(2, len(str(max([0, *self.old, *self.new]))))
+        old = {line.old: n for n, line in enumerate(lines) if line.old}
+        new = {line.new: n for n, line in enumerate(lines) if line.new}
+        self.old = PatchSide(old, {number: lines[n].text for number, n in old.items()})
+        self.new = PatchSide(new, {number: lines[n].text for number, n in new.items()})
+        self.digits = max(2, len(str(max([0, *old, *new]))))
         self.has_lexer = not self.hunks
         self._suffix = posixpath.splitext(file.path)[1]
         self._lexer = _latest_lexers.get(self._suffix)
@@ -116,7 +123,7 @@ class ColouredPatch:
 
     def spans(self, index: int, style: str, word_style: str) -> Line:
         line = self.lines[index]
-        text = line.text[:LONGEST_SHOWN]
+        text = line.text[:MAX_SHOWN_LENGTH]
         block = self._block_styles(bisect_right(self._block_starts, index) - 1, self._lexer)
         styles = [*block.get(index, ()), *[""] * len(text)][: len(text)]
         if index in self.partners:
@@ -124,14 +131,14 @@ class ColouredPatch:
                 styles[part.start : part.stop] = [f"{styles[n]} {word_style}" for n in part]
         cells = list(text) if text.isascii() and text.isprintable() else _with_escapes(text, styles)
         runs = groupby(zip(styles, cells, strict=True), lambda pair: pair[0])
-        spans = [Span("".join(cell for _, cell in run), f"{style} {own}") for own, run in runs]
+        spans = [Span("".join(cell for _, cell in run), f"{style} {tint}") for tint, run in runs]
         if cut := len(line.text) - len(text):
             spans.append(Span(f" and {cut:,} more characters ", "on-orange"))
         return spans
 
     def _colour_block(self, number: int, lexer: Any) -> dict[int, Styles]:
         start, end = self._block_starts[number : number + 2]
-        block = [n for n in range(start, end) if len(self.lines[n].text) <= LONGEST_COLOURED]
+        block = [n for n in range(start, end) if len(self.lines[n].text) <= MAX_COLOURED_LENGTH]
         found: dict[int, Styles] = {}
         for signs in ("- ", "+ "):
             side = [n for n in block if self.lines[n].sign in signs]
@@ -152,8 +159,8 @@ def _block_starts(lines: list[DiffLine]) -> list[int]:
     """Start a block at each hunk, and in a long one where a string or comment is unlikely."""
     starts, size = [0], 0
     for index, line in enumerate(lines):
-        at_top_level = size > SHORTEST_BLOCK and line.text[:1].strip() and not lines[index - 1].text
-        if line.sign == "@" or at_top_level or size > LONGEST_BLOCK:
+        at_top_level = size > MIN_BLOCK and line.text[:1].strip() and not lines[index - 1].text
+        if line.sign == "@" or at_top_level or size > MAX_BLOCK:
             starts.append(index)
             size = 0
         size += len(line.text) + 10

@@ -14,7 +14,7 @@ from vaulterm.terminal.images.picture import PNG, RGB, RGBA, Box, Picture, Place
 from vaulterm.ui.render.compositor import Segment
 
 CHUNK_BYTES = 3072  # 4096 in base64, the protocol's limit
-CHUNKS_A_PIECE = 16  # a frame can go out between two pieces
+CHUNKS_PER_PIECE = 16  # a frame can go out between two pieces
 LOWEST_Z = -(1 << 30)  # any lower, and a scheme's background would hide the picture
 DELETE_PLACEMENTS = "\x1b_Ga=d,d=a,q=2\x1b\\"
 
@@ -43,10 +43,9 @@ def _upload_chunks(keys: str, data: bytes) -> Iterator[bytes]:
     for start in range(0, len(data), CHUNK_BYTES):
         more = start + CHUNK_BYTES < len(data)
         payload = b64encode(data[start : start + CHUNK_BYTES])
-        piece.append(
-            b"\x1b_G%bq=2,m=%d;%b\x1b\\" % (b"" if start else keys.encode(), more, payload)
-        )
-        if len(piece) == CHUNKS_A_PIECE or not more:
+        header = b"" if start else keys.encode()
+        piece.append(b"\x1b_G%bq=2,m=%d;%b\x1b\\" % (header, more, payload))
+        if len(piece) == CHUNKS_PER_PIECE or not more:
             yield b"".join(piece)
             piece = []
 
@@ -55,7 +54,7 @@ def delete_picture(upload: Upload) -> str:
     return f"\x1b_Ga=d,d=I,i={upload.id},q=2\x1b\\"
 
 
-def pixels_wanted(placement: Placement, cell: tuple[int, int]) -> tuple[Box, tuple[int, int]]:
+def upload_region(placement: Placement, cell: tuple[int, int]) -> tuple[Box, tuple[int, int]]:
     """The source and size to send. Parts that show unscaled share the whole picture."""
     left, top, right, bottom = placement.source
     size = _pixel_size(placement, cell)
@@ -68,7 +67,7 @@ def _pixel_size(placement: Placement, cell: tuple[int, int]) -> tuple[int, int]:
     return max(1, round(placement.width * cell[0])), max(1, round(placement.height * cell[1]))
 
 
-def uncovered(cells: Box, layer: int, segments: Sequence[Sequence[Segment]]) -> list[Box]:
+def visible_boxes(cells: Box, layer: int, segments: Sequence[Sequence[Segment]]) -> list[Box]:
     """The rectangles of those cells of the screen in which a layer is on top."""
     boxes: list[Box] = []
     above: dict[tuple[int, int], int] = {}  # the boxes that reach the row before, by their sides
@@ -84,7 +83,7 @@ def uncovered(cells: Box, layer: int, segments: Sequence[Sequence[Segment]]) -> 
     return boxes
 
 
-def place(placement: Placement, cells: Box, cell: tuple[int, int]) -> str:
+def place_command(placement: Placement, cells: Box, cell: tuple[int, int]) -> str:
     """The command that shows the part in those cells, without ids and terminator; or ""."""
     (width, height), size = cell, _pixel_size(placement, cell)
     x, y = round(placement.x * width), round(placement.y * height)
@@ -92,7 +91,7 @@ def place(placement: Placement, cells: Box, cell: tuple[int, int]) -> str:
     right, bottom = min(x + size[0], cells[2] * width), min(y + size[1], cells[3] * height)
     if left >= right or top >= bottom:
         return ""
-    sent = pixels_wanted(placement, cell)[0]
+    sent = upload_region(placement, cell)[0]
     x, y = x - placement.source[0] + sent[0], y - placement.source[1] + sent[1]
     return (
         f"\x1b[{top // height + 1};{left // width + 1}H\x1b_Ga=p,C=1,q=2,"
@@ -109,7 +108,7 @@ class Placements:
         self._shown: dict[tuple[int, str], int] = {}
 
     def update(self, wanted: Sequence[tuple[int, str]]) -> str:
-        """The commands that show exactly `wanted`: picture ids, each with a result of `place`."""
+        """The commands that show exactly `wanted`: picture ids, each with a `place_command`."""
         before = self._shown
         self._shown = {each: before.get(each) or next(self._numbers) for each in wanted}
         new = (

@@ -13,7 +13,7 @@ from vaulterm.ui.render.code import coloured_code
 from vaulterm.ui.render.spans import Line, Span, folded, width_of
 from vaulterm.ui.render.strings import printable
 
-NARROWEST = 12  # deeply nested text is cut at the right, instead of getting narrower still
+MIN_WIDTH = 12  # deeply nested text is cut at the right, instead of getting narrower still
 MAX_NESTING = 100
 HEADING_STYLES = {"h1": "key", "h2": "key", "h3": "strong cyan"}
 INLINE_STYLES = {"strong": "strong", "em": "emphasis", "s": "struck", "link": "link"}
@@ -24,9 +24,8 @@ _FRONT_MATTER = re.compile(r"\A---(\n\w[\w-]*:.*?\n)---$", re.DOTALL | re.MULTIL
 def render_markdown(text: str, width: int) -> tuple[list[Line], dict[int, int]]:
     """The lines, and the line that each top-level block begins on, by its line in the text."""
     text = clean_lines(text.replace("\r\n", "\n").expandtabs(4))
-    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING}).enable(
-        ["table", "strikethrough"]
-    )
+    parser = MarkdownIt("commonmark", {"maxNesting": MAX_NESTING})
+    parser.enable(["table", "strikethrough"])
     lines: list[Line] = []
     starts = {}
     try:
@@ -40,7 +39,7 @@ def render_markdown(text: str, width: int) -> tuple[list[Line], dict[int, int]]:
 
 
 def _render_block(node: Node, width: int) -> list[Line]:
-    width = max(width, NARROWEST)
+    width = max(width, MIN_WIDTH)
     match node.type:
         case "heading":
             lines = _wrap_words(_render_inline(node, HEADING_STYLES.get(node.tag, "strong")), width)
@@ -50,9 +49,8 @@ def _render_block(node: Node, width: int) -> list[Line]:
         case "bullet_list" | "ordered_list":
             return list(_render_list(node, width))
         case "blockquote":
-            return [
-                [Span("▎ ", "dim"), *line] for line in _render_all(node.children, width - 2) or [[]]
-            ]
+            quoted = _render_all(node.children, width - 2) or [[]]
+            return [[Span("▎ ", "dim"), *line] for line in quoted]
         case "table":
             return list(_render_table(node, width))
         case "hr":
@@ -60,9 +58,8 @@ def _render_block(node: Node, width: int) -> list[Line]:
         case _:
             language = "html" if node.type == "html_block" else node.info.partition(" ")[0]
             code = coloured_code(node.content.rstrip("\n"), language)
-            return [
-                [Span("│ ", "line"), *part] for line in code for part in folded(line, width - 2)
-            ]
+            parts = (part for line in code for part in folded(line, width - 2))
+            return [[Span("│ ", "line"), *part] for part in parts]
 
 
 def _render_all(nodes: Sequence[Node], width: int, *, tight: bool = False) -> list[Line]:
@@ -92,7 +89,8 @@ def _render_list(node: Node, width: int) -> Iterator[Line]:
 
 def _render_table(node: Node, width: int) -> Iterator[Line]:
     rows = [row.children for part in node.children for row in part.children]
-    cells = [[_render_inline(cell, "strong" * (cell.type == "th")) for cell in row] for row in rows]
+    cells = [[_render_inline(cell, "strong") for cell in rows[0]]]
+    cells += [[_render_inline(cell) for cell in row] for row in rows[1:]]
     widths = [min(width, max(2, *map(width_of, column))) for column in zip(*cells, strict=True)]
     room = width - 3 * (len(widths) - 1)
     if room < 4 * len(widths):  # too many columns to lie side by side
@@ -137,7 +135,7 @@ def _render_inline(node: Node, style: str = "") -> Line:
 
 
 def _wrap_words(spans: Line, width: int) -> list[Line]:
-    """Broken at spaces. A word may have several styles, and one that is too long is folded."""
+    """Break the spans at spaces. A word may have several styles, and is folded if too long."""
     words: list[Line] = [[]]
     for text, style, _ in spans:
         for part in re.findall(r"[ \n]|[^ \n]{1,1000}", text):
@@ -157,5 +155,5 @@ def _wrap_words(spans: Line, width: int) -> list[Line]:
             used = width_of(lines[-1])
         elif cells:
             lines[-1] += [*space, *word] if used else word
-            used += cells + bool(used)
+            used += cells + 1 if used else cells
     return lines

@@ -42,9 +42,9 @@ class Painter:
         self._unpaced_frames = 0
         self._stopped = False
         self._animation = Timer(self._animate)
-        self._refresh = Timer(self.chrome_changed)
+        self._refresh = Timer(self.redraw_chrome)
 
-    def pane_drew(self, pane: Pane, change: Change) -> None:
+    def on_pane_change(self, pane: Pane, change: Change) -> None:
         """Request a frame for a pane's new content. The echo of a key is painted at once.
 
         A predicted echo is therefore on the screen before its key is sent.
@@ -69,11 +69,11 @@ class Painter:
         else:
             self._pending = self._loop.call_at(self._next_frame, self._paint)
 
-    def chrome_changed(self) -> None:
+    def redraw_chrome(self) -> None:
         self._scene.stale = True
         self.request()
 
-    def user_acted(self) -> None:
+    def on_input(self) -> None:
         """Let the next frames go out without waiting for the frame interval."""
         self._unpaced_frames = FRAMES_PER_KEY
 
@@ -81,7 +81,7 @@ class Painter:
         self._compositor.resize(*self._outer.size)
         self._window.cell_pixels = self._outer.cell_pixels
         if self._pictures:
-            self._pictures.resized()
+            self._pictures.on_resize()
         self.place_panes()
 
     def place_panes(self) -> None:
@@ -161,4 +161,4 @@ class Painter:
 
     def _animate(self) -> None:
         self._scene.tick += 1
-        self.chrome_changed()
+        self.redraw_chrome()

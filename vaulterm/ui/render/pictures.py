@@ -17,9 +17,9 @@ from vaulterm.ui.window import TerminalWindow
 
 MAX_PREPARED_BYTES = 256 * MB  # kitty drops pictures of its own accord above 320 MB
 MAX_PREPARED = 2048
-MAX_OVERLAP = 4  # a layer's pictures cover its area this many times at most; the lowest give way
+MAX_OVERLAP = 4  # how often a layer's pictures may cover its area; the lowest are left out
 
-Prepared: TypeAlias = Upload | BlockPicture
+PreparedPicture: TypeAlias = Upload | BlockPicture
 
 
 class PictureRenderer:
@@ -31,7 +31,7 @@ class PictureRenderer:
         self._window = window
         self._outer = outer
         self._on_ready = on_ready
-        self._prepared: dict[Hashable, tuple[weakref.ref[Picture], Prepared]] = {}  # by last use
+        self._prepared: dict[Hashable, tuple[weakref.ref[Picture], PreparedPicture]] = {}  # LRU
         self._in_use: set[Hashable] = set()
         # What each place last showed, which stays until the next frame of a video is ready.
         self._last_at: dict[Hashable, Hashable] = {}
@@ -46,7 +46,8 @@ class PictureRenderer:
         """The layers with any half blocks drawn in, and the commands that place real pictures."""
         if not (self._prepared or any(layer.pictures for layer in layers)):
             return layers, ""
-        last_at, self._last_at, self._in_use = self._last_at, {}, set()
+        last_at, self._last_at = self._last_at, {}
+        self._in_use = set()
         shown: list[tuple[int, Placement, Upload]] = []
         layers = layers[:]
         for index, layer in enumerate(layers):
@@ -65,7 +66,7 @@ class PictureRenderer:
         placements = self._uncovered_placements(layers, shown)
         return layers, start + self._placements.update(placements) + self._evict()
 
-    def resized(self) -> None:
+    def on_resize(self) -> None:
         """Place the pictures again, since a resized terminal may move or drop them."""
         self._resized = True
 
@@ -81,7 +82,7 @@ class PictureRenderer:
 
     def _ready_pictures(
         self, layer: Layer, last_at: dict[Hashable, Hashable]
-    ) -> Iterator[tuple[Placement, Prepared]]:
+    ) -> Iterator[tuple[Placement, PreparedPicture]]:
         """The layer's pictures that can be shown, top first. Work starts on one that cannot."""
         room = MAX_OVERLAP * layer.width * len(layer.rows)
         for placement in reversed(layer.pictures):
@@ -91,11 +92,11 @@ class PictureRenderer:
             room -= width * height
             if room < 0 or not (width and height):
                 continue
-            key, cost, prepare = self._preparation_for(placement, layer)
+            key, cost, make = self._preparation_for(placement, layer)
             place = (layer.x, layer.y, *placement[1:])
             if key not in self._prepared:
                 if not self._task and key != self._failed and self._has_room(cost, last_at):
-                    work = self._prepare(key, place, weakref.ref(placement.picture), prepare)
+                    work = self._prepare(key, place, placement.picture, make)
                     self._task = self._window.start(work)
                 key = last_at.get(place)
             if key in self._prepared:
@@ -106,11 +107,11 @@ class PictureRenderer:
 
     def _preparation_for(
         self, placement: Placement, layer: Layer
-    ) -> tuple[Hashable, int, Callable[[], Prepared]]:
+    ) -> tuple[Hashable, int, Callable[[], PreparedPicture]]:
         """A key for what the placement needs, its bytes, and the function that makes it."""
         picture = placement.picture
         if self._outer.has_graphics:
-            source, size = kitty.pixels_wanted(placement, self._outer.cell_pixels)
+            source, size = kitty.upload_region(placement, self._outer.cell_pixels)
             key = (picture.serial, source, size)
             return key, 4 * size[0] * size[1], partial(Upload, picture, source, size)
         background = (layer.colours or self._outer.colours or DEFAULT_COLOURS).background
@@ -125,18 +126,14 @@ class PictureRenderer:
         return cost <= 8 * MAX_PIXELS and used + cost <= MAX_PREPARED_BYTES
 
     async def _prepare(
-        self,
-        key: Hashable,
-        place: Hashable,
-        picture: weakref.ref[Picture],
-        prepare: Callable[[], Prepared],
+        self, key: Hashable, place: Hashable, picture: Picture, make: Callable[[], PreparedPicture]
     ) -> None:
         try:
-            prepared = await run_in_pixel_thread(prepare)
+            prepared = await run_in_pixel_thread(make)
         except Exception:
             self._failed, self._task = key, None
             raise
-        self._prepared[key] = picture, prepared
+        self._prepared[key] = weakref.ref(picture), prepared
         if isinstance(prepared, Upload):
             self._uploading = True
             for piece in prepared.pieces:
@@ -158,8 +155,8 @@ class PictureRenderer:
             self._layout, self._uncovered = layout, []
             for index, placement, upload in shown:
                 placement = placement.moved(boxes[index].x, boxes[index].y)
-                for cells in kitty.uncovered(placement.cells, index, segments):
-                    if command := kitty.place(placement, cells, cell):
+                for cells in kitty.visible_boxes(placement.cells, index, segments):
+                    if command := kitty.place_command(placement, cells, cell):
                         self._uncovered.append((upload.id, command))
         return self._uncovered
 

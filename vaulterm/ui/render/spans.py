@@ -11,7 +11,7 @@ from vaulterm.ui.render.strings import crop, printable
 
 Callback: TypeAlias = Callable[[], object]
 
-LONGEST_WRAPPED = 20_000
+MAX_WRAPPED_LENGTH = 20_000
 
 
 class Span(NamedTuple):
@@ -50,18 +50,19 @@ def fit(line: Sequence[Span], width: int, style: str = "", click: Callback | Non
         whole = "".join([span.text for span in line])
         if whole.isascii() and whole.isprintable() and (room := width - len(whole)) >= 0:
             return [*line, Span(" " * room)] if room else [*line]
-    spans = [(printable(text), own_style, own_click) for text, own_style, own_click in line if text]
-    widths = [text_width(span[0]) for span in spans]
-    cut, fitted, room = sum(widths) > width, [], max(0, width)
-    for (text, own_style, own_click), cells in zip(spans, widths, strict=True):
-        if last := cut and cells >= room:
-            text = crop(text, room - 1) + ("…" if text.strip() else " ") * (room > 0)
+    spans = [span for span in line if span.text]
+    texts = [printable(span.text) for span in spans]
+    widths = list(map(text_width, texts))
+    too_long = sum(widths) > width
+    fitted, room = [], max(0, width)
+    for span, text, cells in zip(spans, texts, widths, strict=True):
+        if is_last := too_long and cells >= room:
+            text = crop(text, room - 1) + ("…" if text.strip() else " ") if room else ""
             cells = text_width(text)
-        fitted.append(
-            Span(text, f"{style} {own_style}" if style else own_style, own_click or click)
-        )
+        both_styles = f"{style} {span.style}" if style else span.style
+        fitted.append(Span(text, both_styles, span.click or click))
         room -= cells
-        if last:
+        if is_last:
             break
     return [*fitted, Span(" " * room, style, click)] if room else fitted
 
@@ -73,7 +74,7 @@ def justify(left: Line, right: Line, width: int) -> Line:
 
 def wrap(text: str, width: int, style: str = "") -> list[Line]:
     lines: list[Line] = []
-    for paragraph in text[:LONGEST_WRAPPED].splitlines():
+    for paragraph in text[:MAX_WRAPPED_LENGTH].splitlines():
         paragraph = printable(paragraph)
         room = width * len(paragraph) // max(1, text_width(paragraph))
         for part in textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]:
@@ -100,7 +101,7 @@ def folded(spans: Line, width: int) -> list[Line]:
         while count:
             text, style, _ = rest.pop()
             lines[-1].append(Span(text[:count], style))
-            rest += [Span(text[count:], style)] * (len(text) > count)
+            rest += [Span(text[count:], style)] if len(text) > count else []
             count -= min(count, len(text))
     return lines
 

@@ -7,16 +7,16 @@ from vaulterm.base.width import text_width
 from vaulterm.terminal.rows.cells import clip, plain
 
 # Terminals disagree on the width of what these join or modify, which would shift the chrome.
-_EMOJI_GLUE = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff]")
-LONGEST_TEXT = 2000
+_EMOJI_MODIFIERS = re.compile("[\u200d\ufe0e\ufe0f\U0001f3fb-\U0001f3ff\U0001f1e6-\U0001f1ff]")
+MAX_TEXT_LENGTH = 2000
 
 
 def printable(text: str) -> str:
     """Any text, as one line that can be printed and measured."""
     if text.isascii() and text.isprintable():
         return text
-    body = _EMOJI_GLUE.sub("", text)
-    return body if body.isprintable() else clean_lines(body[:LONGEST_TEXT].replace("\n", " "))
+    body = _EMOJI_MODIFIERS.sub("", text)
+    return body if body.isprintable() else clean_lines(body[:MAX_TEXT_LENGTH].replace("\n", " "))
 
 
 def crop(text: str, width: int) -> str:
@@ -27,7 +27,9 @@ def crop(text: str, width: int) -> str:
 
 def shorten(text: str, width: int) -> str:
     text = printable(text)
-    return text if text_width(text) <= width else crop(text, width - 1) + "…" * (width > 0)
+    if text_width(text) <= width:
+        return text
+    return crop(text, width - 1) + "…" if width > 0 else ""
 
 
 def shorten_middle(text: str, width: int) -> str:
@@ -45,20 +47,24 @@ def pad_column(text: str, width: int) -> str:
     return text + " " * (width - text_width(text))
 
 
-def short_folder(path: str, width: int = LONGEST_TEXT) -> str:
+def short_folder(path: str, width: int = MAX_TEXT_LENGTH) -> str:
     """A path's last two parts, or as much of the last one as fits."""
     parts = path.strip("/").split("/")
     forms = (path if len(parts) <= n else "…/" + "/".join(parts[-n:]) for n in (2, 1))
-    return next(
-        (form for form in forms if text_width(form) <= width), shorten_middle(parts[-1], width)
-    )
+    fitting = (form for form in forms if text_width(form) <= width)
+    return next(fitting, shorten_middle(parts[-1], width))
+
+
+def checkbox(ticked: bool | None) -> str:
+    return {True: "[✓] ", False: "[ ] ", None: ""}[ticked]
 
 
 def size_text(count: float) -> str:
     units = ["B", "KB", "MB", "GB", "TB"]
     while count >= 1000 and len(units) > 1:
         count, units = count / 1000, units[1:]
-    return f"{count:.{int(count < 10 and units[0] != 'B')}f} {units[0]}"
+    decimals = 1 if count < 10 and units[0] != "B" else 0
+    return f"{count:.{decimals}f} {units[0]}"
 
 
 def age_text(seconds: float) -> str:

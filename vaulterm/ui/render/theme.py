@@ -49,10 +49,10 @@ NO_COLOUR_STYLES: dict[str, ThemeStyle] = {
     **{f"on-{tint}": BOLD | REVERSE for tint in TINTS},
 }
 # Sixteen colours have no shades to tell backgrounds apart by, and each terminal sets its own.
-# These are the numbers that may stand for each tint, the best first.
-ANSI: dict[str, tuple[int, ...]] = {"red": (1,), "green": (2,), "yellow": (3,), "orange": (3, 1)}
-ANSI |= {"pink": (5,), "purple": (5,), "blue": (6, 4), "cyan": (6, 4)}
-LEAST_CONTRAST = 3.5
+# The colour numbers that may stand for each tint, the best first:
+ANSI_TINTS = {"red": [1], "green": [2], "yellow": [3], "orange": [3, 1]}
+ANSI_TINTS |= {"pink": [5], "purple": [5], "blue": [6, 4], "cyan": [6, 4]}
+MIN_CONTRAST = 3.5
 COLOUR_TARGETS = {"fg": "38", "bg": "48"}
 CACHED_STYLES = 2048
 
@@ -105,9 +105,9 @@ def _sixteen_colour_rules(outer: Colours | None) -> dict[str, ThemeStyle]:
     palette = (outer or DEFAULT_COLOURS).ansi
     grounds = [outer.background] if outer else [palette[0], palette[15]]
     rules = dict(NO_COLOUR_STYLES)
-    for tint, numbers in ANSI.items():
+    for tint, numbers in ANSI_TINTS.items():
         for number in reversed(numbers):
-            if all(_contrast_ratio(palette[number], each) >= LEAST_CONTRAST for each in grounds):
+            if all(_contrast_ratio(palette[number], each) >= MIN_CONTRAST for each in grounds):
                 rules[tint] = {"ink": str(30 + number)}
         ground = numbers[0]
         on_black, on_white = (_contrast_ratio(palette[n], palette[ground]) for n in (0, 15))
@@ -123,7 +123,7 @@ class Theme:
     """Turns a style into an SGR sequence.
 
     A style is words, of which later ones win: a name from above, `fg:#…`, `bg:#…`, or `sgr:` and
-    the parameters of a pane's own text. It is no prompt_toolkit Style, because the chrome is drawn
+    the parameters of a pane's own text. A prompt_toolkit Style cannot serve: the chrome is drawn
     before that library is loaded.
     """
 
@@ -149,9 +149,9 @@ class Theme:
             elif kind in COLOUR_TARGETS:
                 parameters |= _colour_style(kind, value)
             else:
-                parameters = {"own": value}
+                parameters = {"pane": value}
         if "tinted" in parameters:  # bold would lighten black, and reverse swap the two
             parameters = {"reset": "0", "tinted": parameters["tinted"]}
         elif "reverse" in parameters:
-            parameters.pop("ink", None)  # it would become the background
+            parameters.pop("ink", None)  # reversed, the tint would become the background
         return f"\x1b[{';'.join(parameters.values())}m"

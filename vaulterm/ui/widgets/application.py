@@ -25,17 +25,17 @@ from prompt_toolkit.styles import DummyStyle
 
 from vaulterm.base.width import text_width
 from vaulterm.terminal.emulator import Cursor, Row
-from vaulterm.terminal.images.picture import Placement
+from vaulterm.terminal.images.picture import Picture, Placement, centre_picture
 from vaulterm.terminal.input.events import Key, Mouse
 from vaulterm.ui.render.compositor import HIDDEN_CURSOR, Layer, ViewLayers
 from vaulterm.ui.render.strings import printable
 from vaulterm.ui.render.theme import Theme
 from vaulterm.ui.widgets import keys
 from vaulterm.ui.widgets.field import FieldCompleter
-from vaulterm.ui.widgets.picture import PictureBox
-from vaulterm.ui.widgets.text import WHEEL_LINES, Scrollable
+from vaulterm.ui.widgets.text import TALL_ROWS, WHEEL_LINES, Scrollable
 from vaulterm.ui.widgets.view import View
 from vaulterm.workspace.layout.splits import Rect
+from vaulterm.workspace.windows import window as windows
 
 MENU_ROWS = 10
 BAR_CURSOR_SHAPE = 5
@@ -54,6 +54,21 @@ MOUSE_EVENTS = {
 # Each application would take over the process's SIGWINCH, and hand it back wrongly when windows
 # close in another order than they opened. No option turns that off.
 application.attach_winch_signal_handler = contextlib.nullcontext  # type: ignore[assignment]
+
+
+class PictureBox(Window):
+    """Shows `picture` in the middle of the space that it gets, shrunk to fit."""
+
+    def __init__(self, window: windows.Window, picture: Picture | None = None) -> None:
+        super().__init__()
+        self.picture = picture
+        self._window = window
+
+    def placements(self, columns: int, rows: int) -> list[Placement]:
+        if not (self.picture and columns and rows):
+            return []
+        whole = (0, 0, *self.picture.size)
+        return [centre_picture(self.picture, whole, (columns, rows), self._window.cell_pixels, 1)]
 
 
 class AreaOutput(DummyOutput):
@@ -88,8 +103,9 @@ class LayerRenderer(Renderer):
         """Draw each view on a screen of its own. The compositor stacks them."""
         area, layers = self.output.area, []
         for view in views:
-            box, screen, self.handlers = _place_view(view, area), Screen(), MouseHandlers()
+            box, screen = _place_view(view, area), Screen()
             screen.show_cursor = False
+            self.handlers = MouseHandlers()
             self._write(view.layout.container, screen, box)
             self.places = screen.visible_windows_to_write_positions
             layers.append(self._to_layer(screen, box)._replace(pictures=self._pictures_in(box)))
@@ -151,17 +167,17 @@ def _blank_cut_characters(cells: list[Char]) -> list[Char]:
 
 
 def _place_view(view: View, area: Rect) -> Rect:
-    """Tell a view its room, refresh it, and return its rectangle within the area."""
+    """Set a view's room, refresh it, and return its rectangle within the area."""
     if view.place == "page":
         width = min(view.width, area.width - (4 if area.width >= 60 else 0))
-        top = int(area.height >= 14)
+        top = 1 if area.height >= TALL_ROWS else 0
         view.room = Size(area.height - top, width)
         view.refresh()
         return Rect((area.width - width) // 2, top, width, area.height - top)
-    width, most = min(view.width, area.width), min(view.height or area.height, area.height)
-    view.room = Size(max(1, most - 2), max(1, width - 4))
+    width, tallest = min(view.width, area.width), min(view.height or area.height, area.height)
+    view.room = Size(max(1, tallest - 2), max(1, width - 4))
     view.refresh()
-    height = min(most, view.layout.container.preferred_height(width, most).preferred)
+    height = min(tallest, view.layout.container.preferred_height(width, tallest).preferred)
     spare_x, spare_y = area.width - width, area.height - height
     match view.place:
         case (x, y):
@@ -188,7 +204,7 @@ class _NoInput(DummyInput):
 
 
 class WindowApplication(Application[None]):
-    """Runs a window's views. It draws only when the painter asks, in step with the panes."""
+    """Runs a window's views, and draws them only when the painter asks, in step with the panes."""
 
     renderer: LayerRenderer
 
@@ -228,7 +244,9 @@ class WindowApplication(Application[None]):
 
     def show(self, views: list[View]) -> None:
         """Set the open views, bottom first. The last one has the focus."""
-        self._views, self._pressed_in, self.renderer.places = views, None, {}
+        self._views = views
+        self._pressed_in = None
+        self.renderer.places = {}
         self.layout = views[-1].layout if views else Layout(Window())
 
     def draw(self, area: Rect) -> ViewLayers:

@@ -36,7 +36,7 @@ class DiffView(Scrollable):
         self.range_start: int | None = None
         self.window = Window(self, ignore_content_width=True, ignore_content_height=True)
         self._on_click = on_click
-        self._above = 0  # lines of the screen above the cursor
+        self._above = 0  # how many screen lines are above the cursor
         self._width, self._height = 80, 20
         self._comments: Sequence[Comment] = ()
         self._comments_under: dict[int, list[tuple[Comment, str]]] = {}
@@ -50,11 +50,12 @@ class DiffView(Scrollable):
         if (patch, comments, width) == (before, self._comments, self._width):
             return
         if before and before.file.content == "pending":
-            before = None  # it was only a placeholder
+            before = None  # a pending file is only a placeholder
         if before:
             self._last_cursors[before.file.path] = self.cursor
         if not (patch and before and patch.file.path == before.file.path):
-            self.range_start, self._above = None, self._height // 2
+            self.range_start = None
+            self._above = self._height // 2
             self.cursor = self._opening_cursor(patch) if patch else Position(0)
         elif patch is not before:
             self.cursor = Position(_same_line(before, patch, self.cursor.line), self.cursor.part)
@@ -71,7 +72,7 @@ class DiffView(Scrollable):
 
     @property
     def side_by_side(self) -> bool:
-        both_sides = self.patch and self.patch.old and self.patch.new
+        both_sides = self.patch and self.patch.old.texts and self.patch.new.texts
         return bool(both_sides) and self._width >= SIDE_BY_SIDE_COLUMNS
 
     @property
@@ -135,7 +136,7 @@ class DiffView(Scrollable):
     def is_focusable(self) -> bool:
         return True
 
-    def line_clicked(self, number: int) -> None:
+    def on_line_click(self, number: int) -> None:
         if self.patch and number < len(self._drawn):
             again = self.cursor == self._drawn[number]
             self.go_to(*self._drawn[number])
@@ -199,12 +200,12 @@ class DiffView(Scrollable):
         """Put each comment under its last line, or at the top if the diff lacks its code."""
         self._comments_under = {}
         for comment in self._comments:
-            indexes = patch.old if comment.removed else patch.new
-            now = comment.found_in(patch.old_text if comment.removed else patch.new_text)
+            indexes, texts = patch.old if comment.removed else patch.new
+            now = comment.found_in(texts)
             index = indexes.get(now.last, indexes.get(now.first)) if now else None
             numbers = (now or comment).place.rpartition(":")[2]
-            label = f"Line {numbers}, not in this diff: " if index is None else ""
-            label = label or f"Lines {numbers}: " * (comment.first != comment.last)
+            label = "" if comment.first == comment.last else f"Lines {numbers}: "
+            label = f"Line {numbers}, not in this diff: " if index is None else label
             self._comments_under.setdefault(self._row_of(index or 0), []).append((comment, label))
 
     def _lay_out_row(self, index: int) -> list[tuple[Line, Comment | None]]:
@@ -223,18 +224,20 @@ class DiffView(Scrollable):
             old = index if line.old else None
             new = index if line.new else self.patch.partners.get(index)
             half = (width - 1) // 2
-            sides = zip_longest(self._code(old, "old", half), self._code(new, "new", half))
+            sides = zip_longest(
+                self._code_lines(old, "old", half), self._code_lines(new, "new", half)
+            )
             blank = [margin, Span(" " * (half - len(margin.text)))]
             lines = [[*(left or blank), Span("│", "line"), *(right or [])] for left, right in sides]
         else:
-            lines = self._code(index, "new" if line.new else "old", width)
+            lines = self._code_lines(index, "new" if line.new else "old", width)
         row: list[tuple[Line, Comment | None]] = [(each, None) for each in lines]
         for comment, label in self._comments_under.get(index, ()):
             for part in wrap(label + comment.text, room - 3):
                 row.append(([margin, *fit([Span("┃ ", "pink"), *part], room, "selected")], comment))
         return row
 
-    def _code(self, index: int | None, side: str, width: int) -> list[Line]:
+    def _code_lines(self, index: int | None, side: str, width: int) -> list[Line]:
         if index is None or not self.patch:
             return []
         line, digits = self.patch.lines[index], self.patch.digits
@@ -244,11 +247,11 @@ class DiffView(Scrollable):
         number = line.old if side == "old" else line.new
         return [
             [
-                Span(f"{'' if later else number:>{digits}} ", f"{ground} dim"),
-                Span("↪ " if later else f"{line.sign} ", f"{ground} {tint or 'line'}"),
+                Span(f"{'' if is_wrapped else number:>{digits}} ", f"{ground} dim"),
+                Span("↪ " if is_wrapped else f"{line.sign} ", f"{ground} {tint or 'line'}"),
                 *fit(part, room, ground),
             ]
-            for later, part in enumerate(parts)
+            for is_wrapped, part in enumerate(parts)
         ]
 
 
@@ -256,10 +259,10 @@ def _same_line(before: ColouredPatch, after: ColouredPatch, index: int) -> int:
     """Where a line of one version of a patch is in the next, or else the nearest by number."""
     for distance, line in enumerate(before.lines[index : index + 5]):
         if place := Comment.on("", [line]):
-            indexes = after.old if place.removed else after.new
-            now = place.found_in(after.old_text if place.removed else after.new_text) or place
-            if line.old in after.old and after.old_text[line.old] == line.text:
-                return max(0, after.old[line.old] - distance)  # the base has not moved
+            if line.old and after.old.texts.get(line.old) == line.text:
+                return max(0, after.old.indexes[line.old] - distance)  # the base has not moved
+            indexes, texts = after.old if place.removed else after.new
+            now = place.found_in(texts) or place
             nearest = min(indexes, key=lambda number: abs(number - now.first), default=0)
             return max(0, indexes.get(nearest, 0) - distance)
     return index

@@ -20,7 +20,7 @@ WRAP_MARK = Span("↪", "dim")
 
 
 class ExcerptView(Scrollable):
-    """Opens where a question's subject starts, and counts the lines that are out of view."""
+    """Shows rows from where a question's subject starts, and counts the lines out of view."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class ExcerptView(Scrollable):
     @property
     def wanted_height(self) -> int:
         """The rows needed for the whole subject, and for the count of the lines before it."""
-        return len(self._lines) - (self._start or 0) + bool(self._start)
+        return len(self._lines) - self._start + 1 if self._start else len(self._lines)
 
     @property
     def fits(self) -> bool:
@@ -81,7 +81,7 @@ class ExcerptView(Scrollable):
 
     def _end_lines(self) -> int:
         kept = self.keeps_end and self.wanted_height > self.height
-        return max(0, min(END_LINES, (self.height - 1) // 3)) * kept
+        return max(0, min(END_LINES, (self.height - 1) // 3)) if kept else 0
 
     def _page_height(self) -> int:
         whole = self.fits and not self._start
@@ -100,8 +100,8 @@ class ExcerptView(Scrollable):
         page = self._page_height()
         earlier = self._start is None or above <= self._start
         passed = above if earlier else above - (self._start or 0)
-        down = f"↓ {counted(below, 'more line')}" * (below > 0)
-        up = f"↑ {passed} {'earlier' if earlier else 'above'}" * (passed > 0)
+        down = f"↓ {counted(below, 'more line')}" if below > 0 else ""
+        up = f"↑ {passed} {'earlier' if earlier else 'above'}" if passed > 0 else ""
         for keys in ((" (Space)", " (b)"), (" (Space)", ""), ("", "")):
             more = Span(down and down + keys[0], "yellow", partial(self.scroll, page))
             back = Span(up and up + keys[1], "dim", partial(self.scroll, -page))

@@ -8,7 +8,7 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.layout import BufferControl, Container, Dimension, Window
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, PasswordProcessor
@@ -20,19 +20,19 @@ from vaulterm.ui.widgets.keys import is_whole_key
 from vaulterm.workspace.completion import Complete
 from vaulterm.workspace.errors import EXPECTED
 
-LONGEST_TEXT = 16384
-MOST_LINES = 5
-MOST_COMPLETIONS = 1000
+MAX_TEXT_LENGTH = 16384
+MAX_LINES = 5
+MAX_COMPLETIONS = 1000
 
 
 class FieldCompleter(Completer):
     """Offers what a `Complete` function finds. `idle` is set while none is running."""
 
-    def __init__(self, complete: Complete, on_nothing: Callback) -> None:
+    def __init__(self, complete: Complete, on_no_completion: Callback) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._complete = complete
-        self._on_nothing = on_nothing
+        self._on_no_completion = on_no_completion
 
     def get_completions(self, document: Document, event: CompleteEvent) -> Iterable[Completion]:
         raise NotImplementedError("A buffer only asks asynchronously.")
@@ -43,11 +43,11 @@ class FieldCompleter(Completer):
         typed = document.text_before_cursor
         try:
             try:
-                found = (await self._complete(typed))[:MOST_COMPLETIONS]
+                found = (await self._complete(typed))[:MAX_COMPLETIONS]
             except (*EXPECTED, OSError):
-                found = []  # The same error comes, and is shown, when the text is used.
+                found = []  # the same error is raised, and shown, when the text is used
             if typed in found or not found:
-                self._on_nothing()
+                self._on_no_completion()
                 return
             for text in found:
                 name = text[text.rfind("/", 0, -1) + 1 :]
@@ -110,11 +110,11 @@ class Field:
 
     @property
     def line_count(self) -> int:
-        """How many lines it shows."""
-        return min(MOST_LINES, self.buffer.document.line_count)
+        """How many lines the field shows."""
+        return min(MAX_LINES, self.buffer.document.line_count)
 
     def insert(self, text: str) -> None:
-        lines = text[: max(0, LONGEST_TEXT - len(self.text))].splitlines(keepends=self.multiline)
+        lines = text[: max(0, MAX_TEXT_LENGTH - len(self.text))].splitlines(keepends=self.multiline)
         joined = "".join(lines) if self.multiline else " ".join(lines)
         joined = joined.replace("\r\n", "\n").replace("\r", "\n")
         self.buffer.insert_text("\t".join(map(clean_lines, joined.split("\t"))))
@@ -145,13 +145,10 @@ class Field:
     def _bindings(self) -> KeyBindings:
         buffer, bindings = self.buffer, KeyBindings()
 
-        def bind(keys: Iterable[str], when: Callable[[], object], run: Callback) -> None:
-            def handle(event: KeyPressEvent) -> None:
-                run()
-
+        def bind(keys: Iterable[str], when: Callback, run: Callable[[], None]) -> None:
             applies = Condition(lambda: bool(when()))
             for key in keys:
-                bindings.add(key, filter=applies, eager=is_whole_key)(handle)
+                bindings.add(key, filter=applies, eager=is_whole_key)(lambda event: run())
 
         def has_menu() -> object:
             return buffer.complete_state and buffer.complete_state.completions

@@ -16,7 +16,7 @@ from vaulterm.ui.render.spans import Callback
 ToolkitKeys: TypeAlias = tuple[Keys | str, ...]
 
 # Alt is Escape and then the key. Any other Alt chord would close the dialog and then be typed.
-SPECIAL: dict[str, ToolkitKeys] = {
+SPECIAL_KEYS: dict[str, ToolkitKeys] = {
     "space": (" ",),
     "alt+enter": (Keys.ControlJ,),
     "shift+enter": (Keys.ControlJ,),
@@ -36,16 +36,13 @@ def toolkit_keys(chord: str) -> ToolkitKeys:
         return (chord,)
     name = chord.replace("ctrl+", "c-").replace("shift+", "s-").replace("page_", "page")
     name = KEY_ALIASES.get(name, name)
-    return SPECIAL.get(chord, (Keys(name),) if name in ALL_KEYS else ())
+    return SPECIAL_KEYS.get(chord, (Keys(name),) if name in ALL_KEYS else ())
 
 
 def key_presses(key: Key) -> list[KeyPress]:
     text = key.text or key.character
-    if (
-        text
-        and text.isprintable()
-        and (key.types_with_option or not (key.ctrl or key.alt or key.meta))
-    ):
+    is_chord = (key.ctrl or key.alt or key.meta) and not key.types_with_option
+    if text and text.isprintable() and not is_chord:
         return [KeyPress(text) if len(text) == 1 else KeyPress(Keys.BracketedPaste, text)]
     # With no data, a key that nothing is bound to types nothing.
     return [KeyPress(each, "") for each in toolkit_keys(key.chord)]
@@ -69,7 +66,7 @@ class ActionBindings(KeyBindings):
     def offer(self, actions: Sequence[Action]) -> None:
         """Bind exactly these actions. Of two on one key, the first wins."""
         self._offered = {
-            toolkit_keys(c): each.run for each in reversed(actions) for c in each.chords
+            toolkit_keys(chord): action.run for action in actions[::-1] for chord in action.chords
         }
         for keys in filter(None, self._offered.keys() - self._bound):
             self._bound.add(keys)

@@ -20,12 +20,12 @@ from vaulterm.ui.widgets.text import Scrollable
 
 T = TypeVar("T")
 
-LONGEST_GAP = 7  # between two letters of a fuzzy match
-LONGEST_FUZZY_WORD = 8  # matching a longer one would backtrack too much
+MAX_FUZZY_GAP = 7  # between two letters of a fuzzy match
+MAX_FUZZY_WORD = 8  # matching a longer one would backtrack too much
 
 
 class _Scrollbar(ScrollbarMargin):
-    """Shows only when there is something to scroll to."""
+    """A scrollbar that shows only when there is something to scroll to."""
 
     def create_margin(self, info: WindowRenderInfo, width: int, height: int) -> StyleAndTextTuples:
         return super().create_margin(info, width, height) if info.content_height > height else []
@@ -44,19 +44,23 @@ class ListView(Scrollable, Generic[T]):
         *,
         identity: Callable[[T], object] = lambda item: item,
         selectable: Callable[[T], object] = lambda item: True,
-        on_click: Callable[[T], object] | None = None,
+        on_click: Callable[[T], object] = lambda item: None,
         height: int | Callable[[T, int], int] | None = None,
         highlight: bool = True,
     ) -> None:
         super().__init__()
         self.items: Sequence[T] = ()
         self.index = 0
-        self._draw, self._identity, self._selectable = draw, identity, selectable
-        self._on_click, self._height, self._highlight = on_click, height, highlight
+        self._draw = draw
+        self._identity = identity
+        self._selectable = selectable
+        self._on_click = on_click
+        self._height = height
+        self._highlight = highlight
         self._starts: Sequence[int] = (0,)  # each item's first line, and the end
         self._rows = 10
         self._search_actions: list[Action] = []
-        self._drawn: Sequence[T] = ()  # a click is on what was on the screen
+        self._drawn: Sequence[T] = ()  # a click means the items that were on the screen
         self.window = Window(
             self,
             right_margins=[_Scrollbar()],
@@ -80,16 +84,15 @@ class ListView(Scrollable, Generic[T]):
         """Show these items, staying on the selected one if it is still among them."""
         before, self.items = self.selected, items
         if before is not None and self.selected is not before:
-            self.select(before)
+            self.select(self._identity(before))
         self.move(0)
 
     def clear(self) -> None:
         """Drop the items, so that the next `fill` selects its first."""
         self.items, self.index = (), 0
 
-    def select(self, item: T) -> None:
-        wanted = self._identity(item)
-        places = (n for n, each in enumerate(self.items) if self._identity(each) == wanted)
+    def select(self, identity: object) -> None:
+        places = (n for n, item in enumerate(self.items) if self._identity(item) == identity)
         self.index = next(places, self.index)
 
     def move(self, by: int) -> None:
@@ -107,11 +110,7 @@ class ListView(Scrollable, Generic[T]):
 
     def actions(self) -> Sequence[Action]:
         moving = moving_actions(self.move, self.scroll, max(1, self._rows - 1))
-        return [
-            *self._search_actions,
-            *moving,
-            *step_actions({"shift+tab": -1, "tab": 1}, self.move),
-        ]
+        return self._search_actions + moving + step_actions({"shift+tab": -1, "tab": 1}, self.move)
 
     def search_field(self, hint: str, refill: Callback, name_of: Callable[[T], str]) -> Field:
         """A field to filter the list by. Tab completes a name as far as it can, then moves down."""
@@ -138,10 +137,9 @@ class ListView(Scrollable, Generic[T]):
 
     def preferred_height(self, width: int, max_available_height: int, *_: object) -> int:
         lines = 0
-        for index in range(len(self.items)):
-            if lines >= max_available_height:
-                break
-            lines += self._height_of(index, width, partial(self._lines_of, width))
+        for index in range(min(len(self.items), max_available_height)):
+            if lines < max_available_height:
+                lines += self._height_of(index, width, partial(self._lines_of, width))
         return lines
 
     def create_content(self, width: int, height: int) -> UIContent:
@@ -178,12 +176,11 @@ class ListView(Scrollable, Generic[T]):
     def _item_at(self, line: int) -> int:
         return bisect_right(self._starts, line) - 1
 
-    def line_clicked(self, number: int) -> None:
+    def on_line_click(self, number: int) -> None:
         drawn, index = self._drawn, self._item_at(number)
         if index < len(drawn) and self._selectable(item := drawn[index]):
-            self.select(item)
-            if self._on_click:
-                self._on_click(item)
+            self.select(self._identity(item))
+            self._on_click(item)
 
     def _show_whole_selection(self, window: Window) -> int:
         end = self._starts[min(self.index + 1, len(self._starts) - 1)]
@@ -208,9 +205,9 @@ def fuzzy_filter(
     costs = _match_costs(words, map(texts_of, items), {})
     if not costs:
         fuzzy = {
-            word: re.compile(f".{{0,{LONGEST_GAP}}}?".join(map(re.escape, word)))
+            word: re.compile(f".{{0,{MAX_FUZZY_GAP}}}?".join(map(re.escape, word)))
             for word in words
-            if len(word) <= LONGEST_FUZZY_WORD
+            if len(word) <= MAX_FUZZY_WORD
         }
         costs = _match_costs(words, map(texts_of, items), fuzzy)
     return [items[index] for index in sorted(costs, key=costs.__getitem__)]

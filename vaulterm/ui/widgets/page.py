@@ -8,8 +8,8 @@ from typing import Any
 from prompt_toolkit.layout import AnyContainer, HSplit
 
 from vaulterm.base.tasks import TaskOwner
-from vaulterm.ui.render.spans import Line, Span, justify, width_of
-from vaulterm.ui.widgets.text import Scrollable, Text, is_tall
+from vaulterm.ui.render.spans import Line, Span, button, justify, width_of
+from vaulterm.ui.widgets.text import Lines, Scrollable, Text, gap, is_tall, paragraph
 from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 
@@ -28,6 +28,15 @@ class WindowView(View):
     @property
     def is_open(self) -> bool:
         return self in self.window.overlays.views
+
+    async def load(self) -> None:
+        """Read or poll what the view shows. Started on opening, and cancelled on closing."""
+
+    def reload(self) -> None:
+        self.restart(self.load)
+
+    def on_open(self) -> None:
+        self.reload()
 
     def start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run `work` until the view closes. What must outlive it goes to `window.start`."""
@@ -67,17 +76,27 @@ class Page(WindowView):
 
     def buttons(self) -> Line:
         """The buttons at the right of the title. As many show as fit."""
-        return []
+        return [button(action.button, action.run) for action in self.actions() if action.button]
 
-    def lay_out(self, *head: AnyContainer, content: Scrollable) -> None:
-        """Make the body: the title, `head`, and a list or text that takes the arrow keys."""
+    def lay_out(
+        self,
+        content: Scrollable,
+        *,
+        search: AnyContainer | None = None,
+        error: Callable[[], object] = str,
+        advice: Callable[[], object] = str,
+        header: Lines = lambda width: [],
+    ) -> None:
+        """Make the body: the title, the optional parts, and `content`, which takes the arrows."""
         self.scroller = content
-        self.body = HSplit([Text(self._title_lines), *head, content])
+        head = [search, gap()] if search else []
+        messages = paragraph(error, "red"), paragraph(advice, "dim")
+        self.body = HSplit([Text(self._title_lines), *head, *messages, Text(header), content])
 
     def _title_lines(self, width: int) -> list[Line]:
         left, right = [Span(self.title, "key"), Span(f"  {self.summary()}", "dim")], list[Span]()
-        for each in self.buttons():
-            if width_of([*left, *right, each]) < width:
-                right += [Span(" "), each]
+        for span in self.buttons():
+            if width_of([*left, *right, span]) < width:
+                right += [Span(" "), span]
         line = justify(left, right, width)
         return [line, []] if is_tall() else [line]

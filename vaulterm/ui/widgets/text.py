@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TypeAlias
 
 from prompt_toolkit.application import get_app
 from prompt_toolkit.formatted_text import StyleAndTextTuples
@@ -12,9 +12,6 @@ from prompt_toolkit.mouse_events import MouseEvent, MouseEventType
 from vaulterm.base.text import counted
 from vaulterm.ui.input.keymap import Action, moving_actions
 from vaulterm.ui.render.spans import Line, Span, fit, justify, width_of, wrap
-
-if TYPE_CHECKING:
-    from prompt_toolkit.key_binding.key_bindings import NotImplementedOrNone
 
 Lines: TypeAlias = Callable[[int], Sequence[Line]]  # given the width
 TALL_ROWS = 14
@@ -32,7 +29,7 @@ class LineControl(UIControl):
     window: Window
 
     def __init__(self) -> None:
-        self._shown: dict[int, Line] = {}
+        self._drawn_lines: dict[int, Line] = {}
 
     def __pt_container__(self) -> Window:
         return self.window
@@ -41,7 +38,7 @@ class LineControl(UIControl):
         self, line_at: Callable[[int], Line], count: int, width: int, height: int
     ) -> UIContent:
         """Content of `count` lines. `line_at` is called only for those that come into view."""
-        shown = self._shown = {}
+        shown = self._drawn_lines = {}
 
         def fragments(number: int) -> StyleAndTextTuples:
             if number not in shown:
@@ -55,36 +52,35 @@ class LineControl(UIControl):
         # Filled to the height, or a click below the last line would count as one on it.
         return UIContent(fragments, max(count, height), show_cursor=False)
 
-    def mouse_handler(self, mouse_event: MouseEvent) -> "NotImplementedOrNone":
+    def mouse_handler(self, mouse_event: MouseEvent) -> None:
         if mouse_event.event_type != MouseEventType.MOUSE_DOWN:
-            return None
+            return
         column, number = mouse_event.position
-        for span in self._shown.get(number, ()):
+        for span in self._drawn_lines.get(number, ()):
             column -= len(span.text)
             if column < 0:
-                (span.click or partial(self.line_clicked, number))()
+                (span.click or partial(self.on_line_click, number))()
                 break
-        return None
 
-    def line_clicked(self, number: int) -> None:
+    def on_line_click(self, number: int) -> None:
         """Called for a click that no span takes."""
 
 
 class Text(LineControl):
-    """Lines that are made afresh for each frame. With none, it takes no room."""
+    """Lines that are made afresh for each frame, and take no room while there are none."""
 
     def __init__(self, lines: Lines, *, focusable: bool = False) -> None:
         super().__init__()
-        self._make = lines
+        self._make_lines = lines
         self._focusable = focusable
-        self._made: Sequence[Line] = ()
-        self._made_for: tuple[int, int] | None = None
+        self._lines: Sequence[Line] = ()
+        self._lines_key: tuple[int, int] | None = None
         self.window = Window(self, dont_extend_height=True, ignore_content_width=True)
 
     def lines(self, width: int) -> Sequence[Line]:
-        if (key := (get_app().render_counter, width)) != self._made_for:
-            self._made, self._made_for = self._make(width), key
-        return self._made
+        if (key := (get_app().render_counter, width)) != self._lines_key:
+            self._lines, self._lines_key = self._make_lines(width), key
+        return self._lines
 
     def is_focusable(self) -> bool:
         return self._focusable
@@ -120,10 +116,10 @@ def button_row(
 
     def lines(width: int) -> list[Line]:
         rows: list[Line] = [[]]
-        for each in buttons():
-            if rows[-1] and width_of([*rows[-1], each]) + 2 > width:
+        for button in buttons():
+            if rows[-1] and width_of([*rows[-1], button]) + 2 > width:
                 rows.append([])
-            rows[-1] += [Span("  "), each] if rows[-1] else [each]
+            rows[-1] += [Span("  "), button] if rows[-1] else [button]
         if width_of([*left(), *rows[0]]) >= width and left():
             return [left(), *(justify([], row, width) for row in rows)]
         return [justify([] if n else left(), row, width) for n, row in enumerate(rows)]
@@ -140,10 +136,10 @@ class Scrollable(LineControl):
     def actions(self) -> Sequence[Action]:
         raise NotImplementedError
 
-    def mouse_handler(self, mouse_event: MouseEvent) -> "NotImplementedOrNone":
+    def mouse_handler(self, mouse_event: MouseEvent) -> None:
         if lines := WHEEL_LINES.get(mouse_event.event_type):
             self.scroll(lines)
-        return super().mouse_handler(mouse_event)
+        super().mouse_handler(mouse_event)
 
 
 class ScrollingText(Text, Scrollable):
@@ -155,7 +151,7 @@ class ScrollingText(Text, Scrollable):
         self._page = 1
 
     def scroll(self, lines: int) -> None:
-        self.top = max(0, min(self.top + lines, len(self._made) - self._page))
+        self.top = max(0, min(self.top + lines, len(self._lines) - self._page))
 
     def actions(self) -> Sequence[Action]:
         onward = Action("space", "", partial(self.scroll, self._page))

@@ -26,7 +26,7 @@ class View:
     place: Literal["page", "centre", "top"] | tuple[int, int] = "centre"
     width = 64  # the maximum, in columns
     height: int | None = None  # the maximum, in rows
-    transient = False  # a click elsewhere, or any command, closes it
+    transient = False  # closed by a click elsewhere, or by the key of any command
     hides_notices = False  # for a page that shows waiting questions itself
     word_endings: Mapping[str, str] = {}  # letters to swallow after a key: "es" after "y"
     refresh_seconds: float | None = None  # redraw this often, for changes that send no signal
@@ -42,17 +42,17 @@ class View:
         self._focus_anchor = Window(height=0)  # holds the focus when nothing else can
 
     def actions(self) -> Sequence[Action]:
-        """The keys that it takes now. Called before each key, and for the hint line."""
+        """The keys that the view takes now. Called before each key, and for the hint line."""
         return ()
 
     def refresh(self) -> None:
         """Update from the model. Called on opening, and before each frame."""
 
     def on_open(self) -> None:
-        pass
+        """Called after the first `refresh`."""
 
     def on_close(self) -> None:
-        pass
+        """Called once the view has left the window, however it was closed."""
 
     def scroll(self, lines: int) -> None:
         """Called for the wheel, unless it is over a part that scrolls."""
@@ -71,10 +71,8 @@ class View:
         closing = Action("escape", "", self.close, "ctrl+c")
         if field := self.layout.current_buffer:
             # A focused field needs the keys that type, and those that move within its text.
-            own = ("space", "home", "end") if field.text else ("space",)
-            scrolling = [
-                each for each in scrolling if len(each.chord) > 1 and each.chord not in own
-            ]
+            needed = ("space", "home", "end") if field.text else ("space",)
+            scrolling = [key for key in scrolling if len(key.chord) > 1 and key.chord not in needed]
         self._action_bindings.offer([*self.actions(), *scrolling, closing])
 
     def ensure_focus(self) -> None:
@@ -87,7 +85,7 @@ class View:
 
     @cached_property
     def layout(self) -> Layout:
-        """The body, its key bindings and a dialog's border. It keeps its focus while covered."""
+        """The body, its key bindings and a dialog's border. Cached, since it holds the focus."""
         body = DynamicContainer(lambda: self.body)
         parts: list[AnyContainer] = [body]
         if self.place != "page":
