@@ -74,7 +74,7 @@ class Pane:
 
     def type(self, data):
         self.session.write(data)
-        self.tell(events.Typed(data.count(b"\r")))
+        self.tell(events.KeysTyped(data.count(b"\r")))
 
     async def until(self, condition, seconds=PATIENCE):
         end = monotonic() + seconds
@@ -111,7 +111,7 @@ class Pane:
 @contextlib.asynccontextmanager
 async def open_pane(host, recording, plain=False):
     """With `plain`, OSC 7501 never reaches the watcher, so the query goes unanswered."""
-    catalog = Catalog.load()
+    catalog = Catalog()
     pane = Pane(catalog, recording, plain)
     links = LinkPool(ScriptedPrompter(), MemorySecrets())
     sessions = SessionFactory(machines := Machines(links))

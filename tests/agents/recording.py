@@ -38,7 +38,7 @@ class Recording:
 
     def event(self, event):
         match event:
-            case events.Typed(lines):
+            case events.KeysTyped(lines):
                 self._add("typed", [lines], object())
             case events.LookingChanged(looking):
                 self._add("looking", [looking], looking)
@@ -89,7 +89,7 @@ def load(path):
             case "output":
                 yield at, values[0].encode()
             case "typed":
-                yield at, events.Typed(*values)
+                yield at, events.KeysTyped(*values)
             case "looking":
                 yield at, events.LookingChanged(*values)
             case "screen":

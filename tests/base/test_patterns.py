@@ -27,7 +27,7 @@ def test_every_constant_pattern_compiles():
     for name in names:
         if not name.endswith("__main__"):
             importlib.import_module(name)
-    catalog = Catalog.load()
+    catalog = Catalog()
     lazy = type(regex(""))
     found = [each for each in gc.get_objects() if type(each) is lazy and each.pattern != "("]
     assert catalog.agent_rule("claude").question in found

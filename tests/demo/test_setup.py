@@ -148,7 +148,7 @@ async def test_its_files_are_valid_and_name_the_stand_in(stage):
     settings = SettingsStore(stage.paths)
     settings.load()
     assert settings.error is None
-    catalog = Catalog.load(agents_file=stage.paths.agents_file)
+    catalog = Catalog(agents_file=stage.paths.agents_file)
     assert catalog.agents["demo-agent"] == "Stand-in agent"
 
 

@@ -10,7 +10,7 @@ from tests.support.app import ROOT, App, config_file, install_dev_server, save_h
 from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import wait_for
-from vaulterm.features.inbox.reading import SETTLE_SECONDS
+from vaulterm.features.inbox.model import SETTLE_SECONDS
 
 
 def forward_and_open(app, port):

@@ -5,7 +5,7 @@ from tests.support.headless import at_prompt, headless
 from vaulterm.features.notifications.feature import NotificationsFeature
 from vaulterm.smart.events import LinkLost, SessionStarted, TtyReading
 from vaulterm.smart.programs.harmless_lines import redact
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 
 
 @pytest.mark.parametrize(
@@ -44,13 +44,13 @@ async def test_no_news_of_a_line_takes_its_secret_out_of_the_app():
         running().prints(ended(1)),
         running().tell(LinkLost()),
         running().tell(SessionStarted(resumed=True)).at(22).runs(),
-        reads.runs("curl", reading=TtyReading("blocked", LINES, 21, alone=True)),
+        reads.runs("curl", reading=TtyReading("blocked", LINES, 21, only_reads=True)),
     ]
     async with headless() as registry:
         pane, sent = await at_prompt(registry), []
         registry.app[NotificationsFeature].notifier.post = lambda *news: sent.append(news)
         for play in plays:
-            (news,) = (effect for effect in play.effects if isinstance(effect, Notify))
+            (news,) = (effect for effect in play.effects if isinstance(effect, News))
             registry.workspace.pane_events.notified.emit(pane, news)
     titles = ["curl … | jq failed", "curl … | jq failed", "curl … | jq finished", "curl needs you"]
     assert [news[2] for news in sent] == titles

@@ -4,11 +4,11 @@ from vaulterm.base.width import text_width
 from vaulterm.smart import events
 from vaulterm.smart.events import Process, ProcessReport, ScreenSeen, TtyMode
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 from vaulterm.smart.watcher import PaneWatcher
 from vaulterm.smart.wording import headline
 
-CATALOG = Catalog.load()
+CATALOG = Catalog()
 SHELL = Process(1, 0, ("-bash",))
 RAW, LINES, HIDDEN = TtyMode(False, False), TtyMode(True, True), TtyMode(True, False)
 
@@ -52,7 +52,7 @@ class Play:
 
     @property
     def notices(self):
-        return [headline(effect) for effect in self.effects if isinstance(effect, Notify)]
+        return [headline(effect) for effect in self.effects if isinstance(effect, News)]
 
     def at(self, when):
         """Let time pass. Like the app, it ticks only when the watcher asks."""
@@ -71,7 +71,7 @@ class Play:
         return self._note(self.watcher.feed(data, self.now))
 
     def types(self, lines=1):
-        return self.tell(events.Typed(lines))
+        return self.tell(events.KeysTyped(lines))
 
     def looks(self, looking=True):
         return self.tell(events.LookingChanged(looking))

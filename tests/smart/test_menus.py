@@ -26,7 +26,7 @@ def test_an_agent_and_any_other_program_have_their_menu_read_alike(menu):
 def test_users_say_which_prompts_take_yes_or_no(tmp_path):
     file = tmp_path / "programs.toml"
     file.write_text("[prompts.deploy]\nyes_no = '^deploy: .*\\?$'\n")
-    for catalog, labels in ((CATALOG, []), (Catalog.load(file), ["Yes", "No"])):
+    for catalog, labels in ((CATALOG, []), (Catalog(file), ["Yes", "No"])):
         play = Play(catalog).runs("./deploy", tty_mode=LINES).prints("x").shows("deploy: go? ")
         (question,) = play.at(5).status.questions
         assert [choice.label for choice in question.choices] == labels

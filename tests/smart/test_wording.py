@@ -1,6 +1,6 @@
 import pytest
 
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 from vaulterm.smart.wording import detail, note, summary
 
 
@@ -8,21 +8,21 @@ from vaulterm.smart.wording import detail, note, summary
     ("news", "words"),
     [
         (
-            Notify("done", "sleep", ending="exited"),
+            News("done", "sleep", cause="exited"),
             (
                 "Exit code unknown",
                 "Finished (exit code unknown)",
                 "sleep · Finished (exit code unknown)",
             ),
         ),
-        (Notify("done", "make", None, 0, "exited"), (None, None, "make finished")),
+        (News("done", "make", None, 0, "exited"), (None, None, "make finished")),
         (
-            Notify("failed", "make", None, 2, "exited"),
+            News("failed", "make", None, 2, "exited"),
             ("Exit code 2", None, "make failed · exit code 2"),
         ),
-        (Notify("waiting", "apt", "Go on?"), ("Go on?", "Go on?", "apt needs you · Go on?")),
+        (News("waiting", "apt", "Go on?"), ("Go on?", "Go on?", "apt needs you · Go on?")),
         (
-            Notify("failed", "make", None, 2, "while_away"),
+            News("failed", "make", None, 2, "while_away"),
             ("While you were away — Exit code 2", *["make failed while you were away"] * 2),
         ),
     ],

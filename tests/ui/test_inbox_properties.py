@@ -65,7 +65,9 @@ class FarHost(PretendSession):
         asked_at, mode = self.loop.time(), TtyMode(True, True)
 
         def look():
-            reading = TtyReading("blocked" if self.asking else "none", mode, asked_at, alone=True)
+            reading = TtyReading(
+                "blocked" if self.asking else "none", mode, asked_at, only_reads=True
+            )
             shell, program = Process(1, 0, ("bash",)), Process(2, 1, ("migrate",))
             report = ProcessReport(asked_at, shell, (program,), tty_mode=mode, reading=reading)
             self.carry("down", lambda: self.listener.process_report_received(report))

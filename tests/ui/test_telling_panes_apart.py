@@ -5,7 +5,7 @@ import pytest
 from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.features.notifications.feature import NotificationsFeature
-from vaulterm.smart.status import Notify, Question
+from vaulterm.smart.status import News, Question
 from vaulterm.ui.chrome.labels import TabFacts, fit_labels, place_labels
 from vaulterm.workspace.pane.pane import PaneStart
 from vaulterm.workspace.pane.place import PanePlace
@@ -59,7 +59,7 @@ async def test_three_agents_differ_in_the_inbox_the_news_quit_and_a_notification
         assert "login" in ui.lines()[0] and "cart" in ui.lines()[0]
         posted = []
         ui.patch.setattr(ui.app[NotificationsFeature].notifier, "post", lambda *a: posted.append(a))
-        ui.workspace.pane_events.notified.emit(panes[1], Notify("waiting", "Claude Code"))
+        ui.workspace.pane_events.notified.emit(panes[1], News("waiting", "Claude Code"))
         assert posted[0][3] == "web (tab 2 · fix-login · /srv/wt/login)"
         await ui.wait_text("needs you on web (tab 2 · fix-login · …/wt/login)")
 

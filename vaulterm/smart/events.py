@@ -46,8 +46,8 @@ class TtyReading(NamedTuple):
     reader: TtyReader
     mode: TtyMode | None
     at: float
-    at_work: bool = False  # something was caught computing
-    alone: bool = False  # nothing computes, or waits for a timer, a socket or a change of files
+    computing: bool = False  # something was caught computing
+    only_reads: bool = False  # nothing computes, or awaits a timer, a socket or a file's change
 
     @property
     def in_line_mode(self) -> bool:
@@ -91,7 +91,7 @@ class TmuxPane(Struct, frozen=True):
     reading: TtyReading | None = None
     cursor: tuple[int, int] | None = None  # row and column
     alternate: bool = False
-    guest: OtherUserShell | None = None
+    other_user: OtherUserShell | None = None
 
 
 class PaneEvent(Struct, frozen=True):
@@ -113,7 +113,7 @@ class ProcessReport(PaneEvent, frozen=True):
     tmux: tuple[TmuxPane, ...] = ()
     background: tuple[int, ...] = ()  # the shell's other descendants, suspended ones included
     reading: TtyReading | None = None
-    guest: OtherUserShell | None = None
+    other_user: OtherUserShell | None = None
     jobs: tuple[JobProcesses, ...] = ()
     machine_names: tuple[str, ...] = ()  # the machine's names and addresses: untrusted
 
@@ -121,7 +121,7 @@ class ProcessReport(PaneEvent, frozen=True):
         return next((pane for pane in self.tmux if pane.id == pane_id), None)
 
     @property
-    def on_view(self) -> list[Process]:
+    def visible_processes(self) -> list[Process]:
         """The processes in front, followed by those in front in the active pane of its tmux."""
         in_tmux = (process for pane in self.tmux if pane.active for process in pane.foreground)
         return [*self.foreground, *in_tmux]
@@ -155,7 +155,7 @@ class ScreenSeen(PaneEvent, frozen=True):
         return index_at(self.cursor_line, self.cursor_column)
 
 
-class Typed(PaneEvent, frozen=True):
+class KeysTyped(PaneEvent, frozen=True):
     """The user or a client wrote to the pane. The terminal's own replies do not count."""
 
     lines: int = 0  # how many times Enter was pressed

@@ -87,10 +87,8 @@ def numbered_items(rows: Sequence[str], items: Mapping[int, MenuItem]) -> list[M
         number = int(found["number"])
         if run and run[0].number != number + 1:
             break
-        column = found.start("start")
-        run.insert(
-            0, MenuItem(item.row, column, found["label"], item.current, found["box"], number)
-        )
+        column, label = found.start("start"), found["label"]
+        run.insert(0, MenuItem(item.row, column, label, item.current, found["box"], number))
     return run
 
 

@@ -115,7 +115,7 @@ class ShellTracker:
                 self._on_screen(event, now)
             case events.LineEchoed():
                 self._tracker.on_line_echoed(event, self.activity.entered_at)
-            case events.Typed(lines):
+            case events.KeysTyped(lines):
                 self._on_keys(lines, now)
             case events.HookReported(state, message, kind):
                 turn = self.terminals.reporting_turn(now)

@@ -82,20 +82,20 @@ class Job(NamedTuple):
     suspended: bool
 
 
-class Notify(Struct, frozen=True):
-    """An effect: tell the user why a pane was marked. `wording` puts it into words."""
+class News(Struct, frozen=True):
+    """Why a pane was marked. As an effect, it notifies the user."""
 
     mark: Mark
     subject: str  # the program, or the whole of a compound line
-    said: str | None = None  # the program's own words
+    message: str | None = None  # the program's own words
     exit_code: int | None = None
-    ending: NewsCause | None = None  # how a command ended, if that is the news
+    cause: NewsCause | None = None  # how a command ended, if that is the news
     redacted: str | None = None  # stands for `subject` outside the app, if that is a command line
 
     @property
     def neutral(self) -> bool:
         """A command ended, and its exit code is unknown."""
-        return self.mark == "done" and self.ending is not None and self.exit_code is None
+        return self.mark == "done" and self.cause is not None and self.exit_code is None
 
 
 class Status(Struct, frozen=True):
@@ -113,7 +113,7 @@ class Status(Struct, frozen=True):
     mark: Mark | None = None
     marked_at: float | None = None
     neutral: bool = False  # the mark is `done`, but the exit code is unknown
-    news: Notify | None = None  # what raised the mark
+    news: News | None = None  # what raised the mark
     note: str | None = None
     cwd: str | None = None
     user: str | None = None  # after sudo -i, su or a second ssh: "root", "deploy@db"
@@ -147,7 +147,7 @@ class SuggestIntegration(Struct, frozen=True):
     """A long command ended with an unknown exit code, which shell integration would have given."""
 
 
-Effect: TypeAlias = Notify | QueryReply | SuggestIntegration
+Effect: TypeAlias = News | QueryReply | SuggestIntegration
 
 
 class Evidence(NamedTuple):

@@ -20,7 +20,7 @@ CATCH_UP_DELAY = 0.05
 # After so long with nothing but equal reports, further ones are skipped. No rule waits
 # longer for a later report, such as the tracker's LOST_END_SECONDS.
 IDLE_SECONDS = 4.0
-_PLAIN_KEY = events.Typed()
+_PLAIN_KEY = events.KeysTyped()
 _VIEW_EVENTS = (events.LookingChanged, events.Resized, events.Tick)  # they come before any shell
 
 

@@ -40,9 +40,9 @@ class Stores(Struct):
         state.load()
         errors = []
         try:
-            catalog = Catalog.load(paths.programs_file, paths.agents_file)
+            catalog = Catalog(paths.programs_file, paths.agents_file)
         except ValueError as error:
-            catalog = Catalog.load()
+            catalog = Catalog()
             errors.append(str(error))
         try:
             schemes = load_schemes(paths.schemes_file)

@@ -5,7 +5,7 @@ import pytest
 from tests.agents import stand_in
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import PATIENCE, until
-from vaulterm.features.inbox import reading
+from vaulterm.features.inbox import model
 from vaulterm.terminal.rows.cells import plain
 
 
@@ -14,7 +14,7 @@ class Visit:
 
     def __init__(self, registry, pane, home):
         self.registry, self.pane, self.home = registry, pane, home
-        self.reading = reading.InboxReading(registry.workspace)
+        self.reading = model.InboxModel(registry.workspace)
 
     @property
     def lines(self):

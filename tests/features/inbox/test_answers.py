@@ -10,7 +10,7 @@ import pytest
 from tests.support.headless import at_prompt, text_of
 from tests.support.programs import require
 from tests.support.waiting import until
-from vaulterm.features.inbox import reading
+from vaulterm.features.inbox import model
 from vaulterm.features.inbox.answers import AnswerSender
 from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.workspace.errors import CommandError
@@ -200,7 +200,7 @@ async def ask_in_another_pane(registry):
 
 
 async def test_a_follow_up_keeps_its_place_and_the_selection(inbox, registry, monkeypatch):
-    monkeypatch.setattr(reading, "AFTER_PICK_SECONDS", 60)
+    monkeypatch.setattr(model, "AFTER_PICK_SECONDS", 60)
     inbox.enter(python('input("First? [y/N] "); input("Second? [y/N] ")'))
     entry = await inbox.shows(lambda entry: entry.choices)
     other = await ask_in_another_pane(registry)

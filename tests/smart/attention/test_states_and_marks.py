@@ -5,7 +5,7 @@ import pytest
 
 from tests.smart.playing import LINES, PROMPT, RAW, SHELL, Play, chain, ended, osc, started
 from vaulterm.smart import events
-from vaulterm.smart.status import Notify, Progress, SuggestIntegration
+from vaulterm.smart.status import News, Progress, SuggestIntegration
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_a_long_build_that_fails_unseen_is_marked_until_you_look():
     play = Play().prints(started("cargo build")).at(45).prints(ended(101))
     play.expect(state="idle", mark="failed", exit_code=101, marked_at=45)
     assert play.effects == [
-        Notify("failed", "cargo build", exit_code=101, ending="exited"),
+        News("failed", "cargo build", exit_code=101, cause="exited"),
     ]
     play.looks().expect(mark=None)
 

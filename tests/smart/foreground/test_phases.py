@@ -56,7 +56,7 @@ def test_after_sudo_the_header_names_root_and_never_the_old_folder(cwd):
     play = (
         Play()
         .runs(cwd="/srv")
-        .runs("sudo -i", "-bash", cwd="/srv", guest=OtherUserShell("root", cwd))
+        .runs("sudo -i", "-bash", cwd="/srv", other_user=OtherUserShell("root", cwd))
     )
     play.expect(user="root", cwd=cwd, folder_unknown=cwd is None)
     play.at(1).runs(cwd="/srv").expect(user=None, cwd="/srv", folder_unknown=False)

@@ -183,13 +183,13 @@ def test_users_add_programs_and_agents_and_change_single_keys(tmp_path):
     agents.write_text(
         '[agents.robo]\nname = "Robo"\ntitle_asking = "^HELP"\n[agents.claude]\nname = "CC"\n'
     )
-    catalog = Catalog.load(programs, agents)
+    catalog = Catalog(programs, agents)
     Play(catalog).runs("terraform apply").expect(program="terraform apply", kind="build")
     Play(catalog).runs("robo").prints(osc("0;HELP")).expect(agent="robo", reason="question")
     Play(catalog).runs("claude").prints(osc("0;◐ x")).expect(program="CC", state="running")
     assert catalog.launch_command("robo") == ("robo",)
     assert catalog.is_agent(chain("robo")) and not catalog.is_agent(chain("vim robo"))
-    assert Catalog.load(tmp_path / "absent", tmp_path / "absent").agents == CATALOG.agents
+    assert Catalog(tmp_path / "absent", tmp_path / "absent").agents == CATALOG.agents
 
 
 @pytest.mark.parametrize(
@@ -211,4 +211,4 @@ def test_a_broken_file_is_refused_with_its_name_and_the_cause(tmp_path, text, ca
     file = tmp_path / "programs.toml"
     file.write_bytes(text)
     with pytest.raises(ValueError, match=f"{re.escape(str(file))}: .*{re.escape(cause)}"):
-        Catalog.load(file)
+        Catalog(file)

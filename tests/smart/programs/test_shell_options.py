@@ -33,6 +33,6 @@ from vaulterm.transport.probe.process_trees import is_interactive_shell
 )
 def test_an_options_value_is_not_taken_for_a_script(line, runs):
     process = Process(2, 1, tuple(shlex.split(line)))
-    program = Catalog.load().namer.from_processes([process])
+    program = Catalog().namer.from_processes([process])
     assert is_interactive_shell(process) == (runs is None)
     assert program.name == (runs or process.argv[0])

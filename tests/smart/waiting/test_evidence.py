@@ -6,8 +6,8 @@ from vaulterm.smart.events import Listener, TmuxPane, TtyMode, TtyReading
 PORT = (Listener("127.0.0.1", 3000),)
 
 
-def examined(play, commands, reader, mode, alone=False, **fields):
-    reading = TtyReading(reader, mode, play.now, alone=alone)
+def examined(play, commands, reader, mode, only_reads=False, **fields):
+    reading = TtyReading(reader, mode, play.now, only_reads=only_reads)
     return play.runs(*commands.split(" > "), reading=reading, tty_mode=mode, **fields)
 
 
@@ -22,17 +22,23 @@ def verdict(commands, screen, reader, mode, **facts):
     [
         ("./setup", "Wie heissen Sie\n", "blocked", LINES, {}),
         ("./setup", "Linking: ", "blocked", LINES, {}),
-        ("./setup", "Done. Press Enter to exit\n", "blocked", LINES, {"alone": True}),
-        ("./setup", "Branch: main", "blocked", RAW, {"alone": True}),
+        ("./setup", "Done. Press Enter to exit\n", "blocked", LINES, {"only_reads": True}),
+        ("./setup", "Branch: main", "blocked", RAW, {"only_reads": True}),
         ("./setup", "Name: ", "listening", RAW, {}),
-        ("npm run dev", "Pick another port\n", "blocked", LINES, {"alone": True}),
+        ("npm run dev", "Pick another port\n", "blocked", LINES, {"only_reads": True}),
         ("npm run dev", "Use another port? [Y/n] ", "listening", RAW, {"listeners": PORT}),
         ("sudo vim", "Mot de passe : ", "blocked", HIDDEN, {}),
         ("sudo ./setup", "Domain name: ", "unknown", None, {}),
         ("lua setup.lua", "Quanti giocatori\n", "blocked", LINES, {}),
         ("gpg -c a", "┌──────────┐\n│ Passphrase │\n└──────────┘\n <OK> <Cancel>", "none", RAW, {}),
-        ("vim a", "[O]pen Read-Only, (E)dit anyway, (Q)uit: ", "blocked", RAW, {"alone": True}),
-        ("python3", "Name: ", "blocked", RAW, {"alone": True}),
+        (
+            "vim a",
+            "[O]pen Read-Only, (E)dit anyway, (Q)uit: ",
+            "blocked",
+            RAW,
+            {"only_reads": True},
+        ),
+        ("python3", "Name: ", "blocked", RAW, {"only_reads": True}),
     ],
 )
 def test_waiting(commands, screen, reader, mode, facts):
@@ -47,16 +53,16 @@ def test_waiting(commands, screen, reader, mode, facts):
         ("./setup", "? Stage\n❯ dev\n  prod\n", "none", LINES, {}),
         ("./train", "Epoch done\n", "listening", LINES, {}),
         ("./train", "Press Enter to stop\n", "blocked", LINES, {}),
-        ("./watch", "Press q to quit\n", "blocked", RAW, {"alone": True}),
+        ("./watch", "Press q to quit\n", "blocked", RAW, {"only_reads": True}),
         ("./watch", "Shortcuts:\n", "listening", RAW, {}),
         ("./build", "Installing: ", "listening", RAW, {}),
         ("./serve", "Started\n", "blocked", LINES, {"listeners": PORT}),
-        ("redis-cli", "not connected> ", "blocked", RAW, {"alone": True}),
-        ("R", "Seed: ", "listening", LINES, {"alone": True}),
-        ("ktutil", "ktutil:  ", "blocked", RAW, {"alone": True}),
-        ("./tool", "shop> ", "blocked", LINES, {"alone": True}),
-        ("make shell > zsh", "app on main ", "blocked", RAW, {"alone": True}),
-        ("make help > less", "Continue? [y/n] ", "blocked", RAW, {"alone": True}),
+        ("redis-cli", "not connected> ", "blocked", RAW, {"only_reads": True}),
+        ("R", "Seed: ", "listening", LINES, {"only_reads": True}),
+        ("ktutil", "ktutil:  ", "blocked", RAW, {"only_reads": True}),
+        ("./tool", "shop> ", "blocked", LINES, {"only_reads": True}),
+        ("make shell > zsh", "app on main ", "blocked", RAW, {"only_reads": True}),
+        ("make help > less", "Continue? [y/n] ", "blocked", RAW, {"only_reads": True}),
         ("sudo make", "Linking: ", "unknown", None, {}),
         ("sudo ./setup > sleep 9", "Continue? [y/n] ", "unknown", None, {}),
         ("ssh db", "a line of output\n", "listening", RAW, {}),
@@ -103,7 +109,7 @@ def test_a_debugger_waits_only_if_it_stopped_unseen(looking, reason):
 
 def test_a_program_that_is_caught_on_its_way_to_the_read_is_examined_again():
     play = examined(Play(), "./setup", "none", LINES).at(1).prints("x").shows("Name: ").at(1.4)
-    play.runs("./setup", reading=TtyReading("none", None, 1.4, at_work=True))
+    play.runs("./setup", reading=TtyReading("none", None, 1.4, computing=True))
     assert not play.watcher.wants_evidence and play.at(1.8).watcher.wants_evidence
 
 
@@ -129,7 +135,7 @@ def test_a_loop_of_builtins_that_reads_single_keys_is_running():
 def test_a_shells_read_of_one_key_waits_though_it_has_no_prompt(in_tmux):
     play = Play().runs().prints("ready: ").at(1).types().prints("read -n1\r\n")
     for now in (2, 3, 4):
-        reading = TtyReading("blocked", TtyMode(canonical=False, echo=True), now, alone=True)
+        reading = TtyReading("blocked", TtyMode(canonical=False, echo=True), now, only_reads=True)
         if in_tmux:
             screen = {"screen": ("ready: read -n1",), "cursor": (1, 0), "reading": reading}
             play.at(now).runs("tmux", tmux=(TmuxPane("%0", "0", True, "", "/", (), **screen),))
@@ -142,7 +148,9 @@ def test_a_shells_read_of_one_key_waits_though_it_has_no_prompt(in_tmux):
 def test_a_prompt_that_ends_in_a_line_break_is_no_question():
     play = Play().prints("\x1b[?2004hme@web\r\n")
     for now in (1, 2, 3):
-        play.at(now).runs(reading=TtyReading("blocked", RAW, now, alone=True)).shows("me@web\n")
+        play.at(now).runs(reading=TtyReading("blocked", RAW, now, only_reads=True)).shows(
+            "me@web\n"
+        )
     play.expect(state="idle")
 
 

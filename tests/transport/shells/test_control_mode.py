@@ -88,4 +88,4 @@ def test_modes_are_followed_across_reads(cuts):
 def test_a_garbled_list_of_processes_is_read_in_linear_time():
     garbled = b"processes 7 1 " + b"+" * MAX_RECORD_BYTES
     records = Records.parse([b"session a 5 0 0 /dev/pts/1 bash", b"folder /srv", garbled])
-    assert read_sessions(records, Catalog.load().namer) == [("a", "bash", "/srv", 5, False)]
+    assert read_sessions(records, Catalog().namer) == [("a", "bash", "/srv", 5, False)]

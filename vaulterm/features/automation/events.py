@@ -7,7 +7,7 @@ from typing import Any
 from vaulterm.base.signals import connect_all
 from vaulterm.features.ports.tunnels.entry import TunnelEntry
 from vaulterm.features.ports.tunnels.manager import TunnelManager
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 from vaulterm.transport.tunnels.tunnel import Tunnel
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.pane.pane import Pane
@@ -72,7 +72,7 @@ class EventStream:
         if self._last_records.pop(pane.id, None):
             self._add("pane_closed", id=pane.id)
 
-    def _send_news(self, pane: Pane, news: Notify) -> None:
+    def _send_news(self, pane: Pane, news: News) -> None:
         if self._context.sees_pane(pane):
             self._add(**news_record(pane, news))
 

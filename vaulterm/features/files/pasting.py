@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from vaulterm.features.files.attachments import Attachments
 from vaulterm.features.files.transfers import describe_paths, first_few
-from vaulterm.smart.programs.families import name_of
+from vaulterm.smart.programs.families import process_name
 from vaulterm.system.clipboard import ClipboardContent, ClipboardError, read_clipboard, read_primary
 from vaulterm.transport.files.disk import TransferError, display_path
 from vaulterm.transport.files.local import LocalDisk
@@ -62,7 +62,7 @@ def require_connected(pane: Pane) -> None:
 
 def _program_identity(location: ProgramLocation) -> tuple[int, str] | None:
     place = location.place
-    return (place.program.pid, name_of(place.program)) if place else None
+    return (place.program.pid, process_name(place.program)) if place else None
 
 
 async def _require_same_program(pane: Pane, before: ProgramLocation) -> None:

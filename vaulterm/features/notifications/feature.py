@@ -10,7 +10,7 @@ from vaulterm.base.text import clean
 from vaulterm.base.timer import Timer
 from vaulterm.notify.notifier import NotificationTarget, Notifier
 from vaulterm.smart import wording
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
@@ -73,14 +73,14 @@ class NotificationsFeature(Feature):
     def _show_note(self, pane: Pane, text: str) -> None:
         self.app.windows.latest.tell(f"{pane.host_label}: {clean(text, 400)}")
 
-    def _notify(self, pane: Pane, news: Notify) -> None:
+    def _notify(self, pane: Pane, news: News) -> None:
         # A notification is kept by the desktop, and may go to a push service.
         news = replace(news, subject=news.redacted or news.subject)
         workspace, title = self.app.workspace, wording.headline(news)
         place = place_of(workspace.tabs, pane)
         if news.mark == "waiting":
             text = f"{title} on {place.words()}"
-            text += f": {news.said}" if news.said else ""
+            text += f": {news.message}" if news.message else ""
             for window in self.app.windows:
                 if not window.shows(pane):
                     go = partial(window.go_to, pane)

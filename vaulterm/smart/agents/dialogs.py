@@ -88,17 +88,14 @@ def find_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
 
 def same_question(one: Question, other: Question) -> bool:
     """Whether both ask the same about the same subject. The pointer and ticks may differ."""
-    return _comparable_question(one) == _comparable_question(other)
+    texts = ([q.text, *q.context, *(choice.label for choice in q.choices)] for q in (one, other))
+    first, second = map(comparable_text, texts)
+    return first == second
 
 
 def comparable_text(lines: Sequence[str]) -> str:
     """The lines without blanks, line breaks and symbols, which may blink or spin."""
     return _SYMBOLS.sub("", "".join(lines))
-
-
-def _comparable_question(question: Question) -> str:
-    labels = (choice.label for choice in question.choices)
-    return comparable_text([question.text, *question.context, *labels])
 
 
 def _top_edge(

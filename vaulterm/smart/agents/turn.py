@@ -17,7 +17,7 @@ from vaulterm.smart.agents.phases import TurnEvent, TurnPhase
 from vaulterm.smart.agents.screen import find_failure, input_row, live_line, retry_note, screen_rows
 from vaulterm.smart.programs.rules import AgentRule, matches
 from vaulterm.smart.scan.signals import StatusReport
-from vaulterm.smart.status import Evidence, Mark, Notify, Progress, Question, TurnState, TurnStatus
+from vaulterm.smart.status import Evidence, Mark, News, Progress, Question, TurnState, TurnStatus
 
 REPAINT_SECONDS = 0.4  # a question may be missing this long from a screen caught mid-repaint
 REFLOW_SECONDS = 3.0  # an agent may take this long to draw itself at a new height
@@ -185,7 +185,7 @@ class Turn:
         if paused and self.rule.pauses_for_background:
             self._background_at = now
 
-    def fail_if_task_failed(self, now: float) -> Notify | None:
+    def fail_if_task_failed(self, now: float) -> News | None:
         """Fail the turn if one of its tasks failed. Call it when status reports end."""
         failed = self._tasks.failure
         if failed is None or not self._move("error", now):
@@ -262,7 +262,7 @@ class Turn:
                 if self._claims.state_of(source) == "asking":
                     self._claims.observe(source, "working", "answered", now)
 
-    def advance(self, now: float) -> Notify | None:
+    def advance(self, now: float) -> News | None:
         """Move to the phase that the claims point to, and return any news for the user."""
         if now >= self._screen.question_expires_at:
             self._screen.drop_question(self.rule, self._in_turn, now)
@@ -304,9 +304,9 @@ class Turn:
             evidence.append(Evidence("hook", "working: background tasks", now - at, self.busy))
         return evidence
 
-    def _make_news(self, mark: Mark) -> Notify:
+    def _make_news(self, mark: Mark) -> News:
         words = self.message or (self.question.text if self.question else None)
-        return Notify(mark, self.program, words or None)
+        return News(mark, self.program, words or None)
 
     def _is_reminder(self, message: str | None) -> bool:
         return matches(self.rule.message_reminder, message or "")
@@ -354,7 +354,7 @@ class Turn:
             self.phase, self.changed_at, self.message = phase, now, None
         return phase is not None
 
-    def _follow_question(self, now: float) -> Notify | None:
+    def _follow_question(self, now: float) -> News | None:
         screen, old = self._screen, self.question
         fresh = old is None or screen.question_replaced
         screen.question_replaced = False

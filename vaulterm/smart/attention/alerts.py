@@ -12,8 +12,8 @@ from vaulterm.smart.status import (
     URGENCY,
     Effect,
     Mark,
+    News,
     NewsCause,
-    Notify,
     Progress,
     Question,
     SuggestIntegration,
@@ -37,7 +37,7 @@ class Alerts:
 
     def __init__(self) -> None:
         self.looking = False
-        self.news: Notify | None = None  # what raised the mark, until the user looks
+        self.news: News | None = None  # what raised the mark, until the user looks
         self.marked_at: float | None = None
         self._suggested_integration = False
         self.reset_for_new_shell()
@@ -46,9 +46,9 @@ class Alerts:
         """Forget all but the mark."""
         self.ring: BellRing | None = None
         self.progress: Progress | None = None
-        self.missed: Notify | None = None  # shown even to a user who is looking as they return
+        self.missed: News | None = None  # shown even to a user who is looking as they return
         self.deferred_until = math.inf
-        self._deferred: Notify | None = None
+        self._deferred: News | None = None
         self._has_questions = False
         self._prompts: set[tuple[str | None, float]] = set()
         self._effects: list[Effect] = []
@@ -70,7 +70,7 @@ class Alerts:
         effects, self._effects = self._effects, []
         if now < defer_until:
             for effect in effects:
-                if isinstance(effect, Notify) and effect.subject == program:
+                if isinstance(effect, News) and effect.subject == program:
                     self._deferred, self.deferred_until = effect, defer_until
             return [effect for effect in effects if effect is not self._deferred]
         self.deferred_until = math.inf
@@ -86,7 +86,7 @@ class Alerts:
 
     def on_ring(self, program: str, note: str | None, now: float) -> None:
         self.ring = BellRing(note or (self.ring.note if self.ring else None), now)
-        self._raise(Notify("waiting", program, note), now)
+        self._raise(News("waiting", program, note), now)
 
     def withdraw_ring(self) -> BellRing | None:
         ring, self.ring = self.ring, None
@@ -103,14 +103,14 @@ class Alerts:
         for prompt in prompts:
             if (prompt.tmux_pane, prompt.since) not in before:
                 text = None if prompt.quotes_command else prompt.text
-                self._raise(Notify("waiting", prompt.program, text), now)
+                self._raise(News("waiting", prompt.program, text), now)
 
     def set_has_questions(self, asking: bool) -> None:
         if self._has_questions and not asking and not self.ring:
             self._clear_waiting()  # the question was answered from elsewhere, or withdrawn
         self._has_questions = asking
 
-    def on_turn_changed(self, news: Notify, now: float) -> None:
+    def on_turn_changed(self, news: News, now: float) -> None:
         if news.mark != "waiting":
             self.progress = None  # after an interrupt, no hook takes the bar away
         self._raise(news, now)
@@ -123,7 +123,7 @@ class Alerts:
         state = progress.state if progress else None
         working = state in ("value", "indeterminate")
         if state == "error" and not failed_before:
-            self._raise(Notify("failed", program), now)
+            self._raise(News("failed", program), now)
         if turn:
             turn.on_progress(working, now, paused=state == "paused")
         elif working:
@@ -131,7 +131,7 @@ class Alerts:
             if not self._has_questions:
                 self._clear_waiting()
         elif progress is None and before and not failed_before:
-            self._raise(Notify("done", program), now)
+            self._raise(News("done", program), now)
 
     def on_program_left(self) -> None:
         self.ring = self.progress = None
@@ -153,21 +153,21 @@ class Alerts:
     def mark_ended(
         self, mark: Mark, name: CommandName, cause: NewsCause, exit_code: int | None, now: float
     ) -> None:
-        news = Notify(mark, name.text, None, exit_code, cause, name.redacted)
+        news = News(mark, name.text, None, exit_code, cause, name.redacted)
         if cause == "while_away":
             self.missed = news
         elif cause == "link_lost":
             self._clear_waiting()
         self._raise(news, now)
 
-    def _raise(self, news: Notify, now: float) -> None:
+    def _raise(self, news: News, now: float) -> None:
         """Set the mark, unless the user is looking. Only a more urgent mark is an effect."""
         old = self.news
         if self.looking or URGENCY[news.mark] > URGENCY[self.mark]:
             return
         if old and old.mark == news.mark:
             # A bell that follows a message does not wipe it out.
-            self.news = news if news.ending else replace(news, said=news.said or old.said)
+            self.news = news if news.cause else replace(news, message=news.message or old.message)
         else:
             self.news, self.marked_at = news, now
             self._effects.append(news)

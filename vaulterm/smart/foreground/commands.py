@@ -67,9 +67,8 @@ class ShellCommand(Struct):
     def subject(self) -> CommandName:
         """The command's name. A compound line is named whole, as it has one exit code."""
         names = list(dict.fromkeys(self._names.values()))
-        line = self.line or self._if_confirmed(
-            text_after_prompt(self.echo.row) if self.echo else None
-        )
+        echoed = text_after_prompt(self.echo.row) if self.echo else None
+        line = self.line or self._if_confirmed(echoed)
         if line and (len(names) > 1 or _is_compound(line)):
             return _quote_line(line)
         if len(names) > 1:

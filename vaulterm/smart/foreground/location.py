@@ -9,7 +9,7 @@ from vaulterm.base.text import clean
 from vaulterm.smart.events import Process, ProcessReport
 from vaulterm.smart.foreground.titles import USER_AT_HOST
 from vaulterm.smart.foreground.tracker import ForegroundSnapshot, ForegroundTracker
-from vaulterm.smart.programs.families import as_client, belongs_to, name_of
+from vaulterm.smart.programs.families import as_client, belongs_to, process_name
 from vaulterm.smart.programs.naming import Program
 from vaulterm.smart.scan.signals import MAX_PATH, FolderReported
 
@@ -103,9 +103,9 @@ class LocationTracker:
                 self._login = clean(login["login"], MAX_USER)
             return None, None if self._login == program.name else self._login, True
         self._relay = None
-        if guest := snapshot and snapshot.terminal.guest:
-            cwd = clean(guest.cwd, MAX_PATH) if guest.cwd else None
-            return cwd, clean(guest.user, MAX_USER), cwd is None
+        if other_user := snapshot and snapshot.terminal.other_user:
+            cwd = clean(other_user.cwd, MAX_PATH) if other_user.cwd else None
+            return cwd, clean(other_user.user, MAX_USER), cwd is None
         login, own = titles.login, titles.own_login
         if not snapshot and titles.is_own_prompt and login and own and login["user"] != own["user"]:
             return None, clean(login["user"], MAX_USER), True
@@ -130,4 +130,4 @@ def _runs_client(program: Program, snapshot: ForegroundSnapshot, attached: bool)
 
 
 def _is_script_or_client(process: Process) -> bool:
-    return belongs_to(name_of(process), "script_shells") or bool(as_client(process, ()))
+    return belongs_to(process_name(process), "script_shells") or bool(as_client(process, ()))

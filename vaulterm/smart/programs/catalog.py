@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from vaulterm.base.text import clean
 from vaulterm.smart.events import Process
@@ -27,7 +27,11 @@ _Documents = list[tuple[Path, dict[str, Any]]]
 class Catalog:
     """Names programs, and holds the rules of each agent."""
 
-    def __init__(self, programs: _Documents, agents: _Documents) -> None:
+    def __init__(self, programs_file: Path | None = None, agents_file: Path | None = None) -> None:
+        """Load the built-in rules and any of the user's. ValueError says what is wrong."""
+        sections = ("programs", "wrappers", "prompts", "icons")
+        programs = _read_documents([_SMART / "programs/programs.toml", programs_file], sections)
+        agents = _read_documents([_SMART / "agents/agents.toml", agents_file], ("agents",))
         self._rules = _build_rules(AgentRule, agents, "agents")
         self._default = self._rules.pop("default")
         self.agents: Mapping[str, str] = {key: r.name or key for key, r in self._rules.items()}
@@ -38,17 +42,6 @@ class Catalog:
             list(_build_rules(WrapperRule, programs, "wrappers").values()),
             list(self._rules.values()),
             _read_icons(programs),
-        )
-
-    @classmethod
-    def load(cls, programs_file: Path | None = None, agents_file: Path | None = None) -> Self:
-        """Load the built-in rules and any of the user's. ValueError says what is wrong."""
-        return cls(
-            _read_documents(
-                [_SMART / "programs/programs.toml", programs_file],
-                ("programs", "wrappers", "prompts", "icons"),
-            ),
-            _read_documents([_SMART / "agents/agents.toml", agents_file], ("agents",)),
         )
 
     def is_agent(self, processes: Sequence[Process]) -> bool:

@@ -47,8 +47,8 @@ class ContainerLine(NamedTuple):
     host_network: bool = False
     container: str | None = None
     listing: tuple[str, ...] = ()  # with no `container`, the command that lists its candidates
-    only_one: bool = False  # the listing may have containers that are not this command's
-    own: "ContainerLine | None" = None  # for `run`: how to find it, whoever has its ports
+    needs_single_match: bool = False  # the listing may have containers that are not this command's
+    started: "ContainerLine | None" = None  # for `run`: how to find it, whoever has its ports
 
 
 def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
@@ -71,9 +71,8 @@ def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
         rest = rest[1:]
     line = ContainerLine(engine, endpoint, context)
     verb = rest[0] if rest else ""
-    options, operands = _split_options(
-        rest[1:], _SWITCHES if verb in ("run", "exec") else _VIEWING_SWITCHES
-    )
+    switches = _SWITCHES if verb in ("run", "exec") else _VIEWING_SWITCHES
+    options, operands = _split_options(rest[1:], switches)
     if verb == "run":
         return _read_run_command(line, options, operands, compose)
     if compose and verb in ("up", "logs", "watch"):
@@ -81,7 +80,7 @@ def read_container_line(name: str, argv: Sequence[str]) -> ContainerLine | None:
     if verb not in ("exec", "attach", "logs", "start") or not operands:
         return None
     if compose:
-        return line._replace(listing=(*compose, "ps", "-q", operands[0]), only_one=True)
+        return line._replace(listing=(*compose, "ps", "-q", operands[0]), needs_single_match=True)
     return line._replace(container=operands[0])
 
 
@@ -109,12 +108,12 @@ def _read_run_command(
     elif operands:
         by_image = (*line.engine, "ps", "-q", "--filter", f"ancestor={operands[0]}")
         listing = (*compose, "ps", "-q", "-a", operands[0]) if compose else by_image
-        own = line._replace(listing=listing, only_one=True)
+        own = line._replace(listing=listing, needs_single_match=True)
     if network.startswith("container:"):
-        return line._replace(container=network.partition(":")[2], own=own)
+        return line._replace(container=network.partition(":")[2], started=own)
     chosen_by_engine = not all(map(_parse_publish, mappings))
     if not (chosen_by_engine or flags & {"-P", "--publish-all", "--service-ports", "--pod"}):
-        return line._replace(own=own)
+        return line._replace(started=own)
     return own
 
 

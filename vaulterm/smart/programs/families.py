@@ -39,7 +39,7 @@ def _load_families() -> dict[str, Any]:
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
-class Client(NamedTuple):
+class ClientProcess(NamedTuple):
     """A process such as ssh or docker, which shows a program that runs somewhere else."""
 
     name: str  # one of the names in families.toml, whatever the process calls itself
@@ -47,22 +47,28 @@ class Client(NamedTuple):
     process: Process
 
 
-def name_of(process: Process) -> str:
+def process_name(process: Process) -> str:
     return command_name(next(iter(argv_words(process.argv)), ""))
 
 
-def as_client(process: Process, among: Iterable[Process], executable: str = "") -> Client | None:
-    """The process as a Client, if it is one. `executable` reveals one under another name."""
-    names = [name_of(process), command_name(executable)]
+def as_client(
+    process: Process, among: Iterable[Process], executable: str = ""
+) -> ClientProcess | None:
+    """The process as a client, if it is one. `executable` reveals one under another name."""
+    names = [process_name(process), command_name(executable)]
     if belongs_to(names[0].rstrip("0123456789."), "script_runners"):
         names += [
             n for n in map(command_name, process.argv[1:2]) if belongs_to(n, "scripted_clients")
         ]
-    parents = (name_of(each) for each in among if each.pid == process.parent)
+    parents = (process_name(each) for each in among if each.pid == process.parent)
     for name in names:
         if (remote := belongs_to(name, "remote_clients")) or belongs_to(name, "container_clients"):
             is_tool = any(belongs_to(parent, "ssh_users") for parent in parents)
-            return None if is_tool else Client(name, "remote" if remote else "container", process)
+            return (
+                None
+                if is_tool
+                else ClientProcess(name, "remote" if remote else "container", process)
+            )
     return None
 
 
@@ -95,7 +101,7 @@ class ShellInvocation(NamedTuple):
         return self.command is None and not self.script
 
 
-def shell_work(
+def parse_shell_arguments(
     shell: str, arguments: Sequence[str], extra_options: Collection[str] = ()
 ) -> ShellInvocation:
     """Read what a shell's arguments run. `extra_options` take a value, by a user's rule."""

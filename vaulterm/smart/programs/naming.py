@@ -16,7 +16,7 @@ from vaulterm.smart.programs.command_lines import (
     simple_commands,
     skip_options,
 )
-from vaulterm.smart.programs.families import shell_work
+from vaulterm.smart.programs.families import parse_shell_arguments
 from vaulterm.smart.programs.rules import AgentRule, ProgramRule, WrapperRule, matches
 
 UNNAMED_PROGRAM = "A program"
@@ -132,9 +132,8 @@ class ProgramNamer:
         """What `program` becomes once its processes listen on a port."""
         if program.kind in ("agent", "remote", "shell"):
             return program
-        return replace(
-            program, kind="server", icon=self._icons["server"], interactive=program.kind == "editor"
-        )
+        interactive = program.kind == "editor"
+        return replace(program, kind="server", icon=self._icons["server"], interactive=interactive)
 
     def _from_words(self, words: Sequence[str], depth: int = 0) -> Program | None:
         words = list(words)
@@ -184,7 +183,7 @@ class ProgramNamer:
     def _from_shell(
         self, rule: ProgramRule, command: str, arguments: list[str], depth: int
     ) -> Program | None:
-        work = shell_work(command, arguments, rule.value_options)
+        work = parse_shell_arguments(command, arguments, rule.value_options)
         if work.reads_input:
             return replace(self._from_rule(rule, command), launcher=True)
         if work.command is not None:

@@ -142,7 +142,7 @@ class PromptDetector:
         self._in_read = reading.awaits_line and reading.at > facts.typed_at + KEY_LAG_SECONDS
         self._prints_while_reading &= reading.awaits_line
         if self._prints_while_reading:
-            facts = facts._replace(reading=reading._replace(reader="listening", alone=False))
+            facts = facts._replace(reading=reading._replace(reader="listening", only_reads=False))
         self.input_state, self.examined_at = input_state_of(facts), reading.at
         self._schedule_examination(facts, unchanged_until)
         if not (shape and screen and is_waiting(shape, self.input_state, facts, screen.alternate)):
@@ -210,7 +210,7 @@ class PromptDetector:
             wait = FIRST_EXAMINATION_SECONDS * max(1, failed)
             self._examine_at = self._since + min(wait, LAST_EXAMINATION_SECONDS)
         else:  # the program may not have reached its read, or the examination was partial
-            unsure = reading.at_work or (reading.reader == "none" and reading.mode is None)
+            unsure = reading.computing or (reading.reader == "none" and reading.mode is None)
             early = unsure and reading.at < self._since + LAST_EXAMINATION_SECONDS
             self._examine_at = reading.at + FIRST_EXAMINATION_SECONDS if early else math.inf
         settled = facts.unexamined or self._seen_by_user or self.question

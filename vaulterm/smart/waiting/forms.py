@@ -188,9 +188,8 @@ def _fuzzy_finder(rows: Sequence[str], screen: ScreenSeen) -> PromptShape | None
     row = screen.cursor_row
     beside = [rows[i] for i in (row - 1, row + 1) if 0 <= i < len(rows) and row < len(rows)]
     if any(map(_MATCH_COUNT.fullmatch, beside)) and ">" in rows[row][: screen.cursor_index]:
-        return PromptShape(
-            PromptForm.MENU, clean(rows[row].partition(">")[0]) or "Choose one", typed=False
-        )
+        text = clean(rows[row].partition(">")[0]) or "Choose one"
+        return PromptShape(PromptForm.MENU, text, typed=False)
     return None
 
 

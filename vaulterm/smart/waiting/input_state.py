@@ -110,13 +110,13 @@ def input_state_of(facts: TerminalFacts) -> InputState:
             return InputState.UNEXAMINABLE
         # A shell with a line editor is in line mode only during its `read` builtin.
         return InputState.READS if program and program.line_editor else InputState.IN_REPL
-    if reader == "unknown" and (reading.at_work or (leaf and leaf.never_reads)):
+    if reader == "unknown" and (reading.computing or (leaf and leaf.never_reads)):
         return InputState.NO_READER
     if reader == "unknown" or (relayed and not line_mode) or (program and program.hosts_shell):
         return InputState.UNEXAMINABLE
     if (program and program.interactive) or (leaf and not line_mode and leaf.has_prompt):
         return InputState.IN_REPL
-    if program and program.kind == "server" and not reading.alone:
+    if program and program.kind == "server" and not reading.only_reads:
         return InputState.LISTENS if reader == "blocked" else InputState.SERVES
     if reader == "blocked":
         return InputState.READS if line_mode else InputState.READS_KEYS
@@ -136,7 +136,7 @@ def is_waiting(
     if shape.progress and reading.reader != "blocked":
         return False
     heading = shape.form is PromptForm.FIELD and shape.below and reading.reader != "blocked"
-    if (heading or shape.form is PromptForm.HINT) and not reading.alone:
+    if (heading or shape.form is PromptForm.HINT) and not reading.only_reads:
         return False
     if any(each and shape.text == f"{each.name}:" for each in (program, facts.leaf)):
         return False  # a program that prompts with its own name is a REPL
@@ -147,7 +147,7 @@ def is_waiting(
         return shape.form is PromptForm.OPTIONS and len(shape.choices) > 2 and shape.last
     if in_repl and program and program.kind == "shell" and shape.below:
         # The shell runs a line and shows no prompt, so this is its `read` of one hidden key.
-        reads_key = reading.reader == "blocked" and reading.alone and not reading.in_line_mode
+        reads_key = reading.reader == "blocked" and reading.only_reads and not reading.in_line_mode
         return reads_key and shape.form is not PromptForm.HINT and not full_screen
     if full_screen:
         owns_screen = program and program.interactive and not program.hosts_shell

@@ -115,9 +115,8 @@ def _shape_of_text(
     if _REPL.search(text) and not _FIELD.search(text.partition("In [")[0]):
         if _is_debugger(text, above, rules):
             return PromptShape(PromptForm.DEBUGGER, text, context)
-        return _shape_under_question(text, context, listed) or PromptShape(
-            PromptForm.REPL, text, context
-        )
+        asked = _shape_under_question(text, context, listed)
+        return asked or PromptShape(PromptForm.REPL, text, context)
     if is_instruction(text):
         return PromptShape(PromptForm.QUESTION, text, context, listed)
     progress = bool(_PROGRESS.search(text))
@@ -127,9 +126,8 @@ def _shape_of_text(
     if _HINT.search(text):
         return PromptShape(PromptForm.HINT, text, context)
     unfinished = spaced and (text[-1:].isalpha() or text.endswith((")", "]", "'", '"')))
-    return PromptShape(
-        PromptForm.OPEN if unfinished else PromptForm.TEXT, text, context, progress=progress
-    )
+    form = PromptForm.OPEN if unfinished else PromptForm.TEXT
+    return PromptShape(form, text, context, progress=progress)
 
 
 def _shape_under_question(

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from vaulterm.smart.events import Process
-from vaulterm.smart.programs.families import Client, as_client, name_of
+from vaulterm.smart.programs.families import ClientProcess, as_client, process_name
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.multiplexers import is_multiplexer, multiplexer_of
 from vaulterm.transport.probe.process_trees import (
@@ -33,7 +33,7 @@ class ProgramPlace(NamedTuple):
 
     program: Process  # the one that gets the keys: the shell itself at its prompt
     pids: tuple[int, ...]  # the shell and all in front of it, but for an agent's tools
-    clients: tuple[Client, ...] = ()  # with any, what the pane shows may run somewhere else
+    clients: tuple[ClientProcess, ...] = ()  # with any, what the pane shows may run somewhere else
     account: str | None = None  # None for the login's own; untrusted
     same_files: bool = True  # not in a chroot, or a mount namespace with other mounts
     same_network: bool = True
@@ -84,12 +84,14 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
         place = _build_place(tree, processes, found, is_agent)
         if place.clients or not place.same_files:
             return place
-        if opaque := _OPAQUE_MULTIPLEXERS.intersection(map(name_of, processes)):
+        if opaque := _OPAQUE_MULTIPLEXERS.intersection(map(process_name, processes)):
             raise MachineError(f"What runs inside {min(opaque)} cannot be seen.")
         if not client:
             return place
         if place.account:
-            raise MachineError(f"What runs inside another account's {name_of(client)} is hidden.")
+            raise MachineError(
+                f"What runs inside another account's {process_name(client)} is hidden."
+            )
         multiplexer = multiplexer_of(source, client, tree)
         await multiplexer.scan(trees, is_agent, printed=True)
         tree = next(iter(multiplexer.active_trees), None)
@@ -146,7 +148,7 @@ def _program_with_keys(processes: list[Process], is_agent: IsAgent) -> Process:
         return agent
     shells = [index for index, each in enumerate(processes) if is_interactive_shell(each)]
     inner = processes[max(shells, default=0) :]
-    return next((each for each in inner if name_of(each) not in _WRAPPERS), inner[-1])
+    return next((each for each in inner if process_name(each) not in _WRAPPERS), inner[-1])
 
 
 async def _read_context(source: ProcessSource, pids: list[int]) -> dict[int, _ProcessContext]:

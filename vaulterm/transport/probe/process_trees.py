@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias
 from msgspec import Struct
 
 from vaulterm.smart.events import JobProcesses, OtherUserShell, Process
-from vaulterm.smart.programs.families import shell_work
+from vaulterm.smart.programs.families import parse_shell_arguments
 from vaulterm.transport.probe.sources.parsing import HIDDEN_NAME, ProcessDetails, hidden_process
 from vaulterm.transport.probe.sources.via_script import ProcessSource, ShellSummary, Summaries
 
@@ -31,7 +31,7 @@ def program_name(process: Process) -> str:
 def is_interactive_shell(process: Process) -> bool:
     """Whether the process is a shell that reads commands, and not one that runs a script."""
     name = program_name(process)
-    return name in SHELL_NAMES and shell_work(name, process.argv[1:]).reads_input
+    return name in SHELL_NAMES and parse_shell_arguments(name, process.argv[1:]).reads_input
 
 
 class ProcessTree(NamedTuple):
@@ -45,7 +45,7 @@ class ProcessTree(NamedTuple):
     background: tuple[int, ...]
     jobs: tuple[JobProcesses, ...]
     ttys: Mapping[int, str | None]  # of each foreground process
-    guest: OtherUserShell | None = None
+    other_user: OtherUserShell | None = None
 
     @property
     def programs(self) -> tuple[Process, ...]:
@@ -155,7 +155,7 @@ class ProcessTreeReader:
         shells = [shell for shell, _ in other_users.values()]
         folders = await self._source.folders(shells) if shells else {}
         return {
-            pid: trees[pid]._replace(guest=OtherUserShell(user, folders.get(shell)))
+            pid: trees[pid]._replace(other_user=OtherUserShell(user, folders.get(shell)))
             for pid, (shell, user) in other_users.items()
         }
 

@@ -179,7 +179,7 @@ class ShellScanner:
                     tmux=panes,
                     background=tree.background,
                     reading=schedule.reading if schedule in terminals else None,
-                    guest=tree.guest,
+                    other_user=tree.other_user,
                     jobs=tree.jobs,
                     machine_names=source.names,
                 )
@@ -206,7 +206,7 @@ class ShellScanner:
         terminals |= multiplexer.terminals
         # A screen server is its first client's child, and so are all of its windows.
         end = tree.foreground.index(client) + 1 if client in tree.foreground else 0
-        return tree._replace(foreground=tree.foreground[:end], guest=None)
+        return tree._replace(foreground=tree.foreground[:end], other_user=None)
 
     async def _read_tty_modes(
         self, shells: Mapping[int, ProbedShell], trees: dict[int, ProcessTree]

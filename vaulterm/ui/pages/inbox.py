@@ -13,7 +13,7 @@ from prompt_toolkit.layout import HSplit, Window
 from vaulterm.base.text import counted
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
-from vaulterm.features.inbox.reading import AnswerKey, InboxReading
+from vaulterm.features.inbox.model import AnswerKey, InboxModel
 from vaulterm.features.review.checkouts import changed_file_count
 from vaulterm.smart.status import Choice
 from vaulterm.ui.input.keymap import Action, moving_actions, step_actions
@@ -56,7 +56,7 @@ class InboxPage(Page):
 
     def __init__(self, window: TerminalWindow) -> None:
         super().__init__(window)
-        self._reading = InboxReading(window.workspace)
+        self._model = InboxModel(window.workspace)
         self._shown_id: object = None  # the entry that `_choice` and the scrolling belong to
         self._choice = 0
         self._too_small = False  # to show both the subject and a choice
@@ -81,7 +81,7 @@ class InboxPage(Page):
 
     def on_close(self) -> None:
         super().on_close()
-        self._reading.close()
+        self._model.close()
         self._close_box()
         self._drafts.clear()
 
@@ -90,9 +90,9 @@ class InboxPage(Page):
             send = Action("enter", "Send", partial(self._send, self._box))
             actions = [send, Action("escape", "Back", self._close_box)]
         else:
-            entry = self._reading.entry
+            entry = self._model.entry
             actions = list(map(self._unless_typing, self._entry_actions(entry))) if entry else []
-            if self._reading.entries and not entry:
+            if self._model.entries and not entry:
                 actions.append(Action("tab", "Next", self._select_next, "down"))
             actions.append(Action("enter", "", self._ignore_stray_enter))
             actions.append(Action(Keys.Any.value, "", self._ignore_stray_key))
@@ -100,7 +100,7 @@ class InboxPage(Page):
 
     def _run_action(self, run: Callback) -> None:
         self._actions_taken += 1
-        self._reading.selection.touched = True
+        self._model.selection.touched = True
         run()
 
     def _unless_typing(self, action: Action) -> Action:
@@ -127,7 +127,7 @@ class InboxPage(Page):
             actions.append(Action("r", "", self._start_reply))
         elif text_choice := entry.text_choice:
             actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
-        several, index = len(self._reading.entries) > 1, self._reading.selection.index
+        several, index = len(self._model.entries) > 1, self._model.selection.index
         actions.append(Action("tab", "Next" if several else "", self._select_next))
         actions.append(Action("shift+tab", "", partial(self._select, index - 1)))
         actions += step_actions({"up": -1, "down": 1}, self._step_choice)
@@ -141,8 +141,8 @@ class InboxPage(Page):
         return [*actions, *self._excerpt.actions()]
 
     def refresh(self) -> None:
-        self._reading.refresh(stay=bool(self._box))
-        entry, (rows, width) = self._reading.entry, self.room
+        self._model.refresh(stay=bool(self._box))
+        entry, (rows, width) = self._model.entry, self.room
         roomy = rows >= TALL_ROWS - 1
         gap: list[Line] = [[]] if roomy else []
         if monotonic() > self._answered_at + OUTCOME_SECONDS and not self._box:
@@ -151,13 +151,13 @@ class InboxPage(Page):
         self._above = [self._heading(), *gap] if roomy or not entry else []
         if entry is None:
             self._excerpt.height = 0
-        if not self._reading.entries and entry is None:
+        if not self._model.entries and entry is None:
             self._below = refusal or wrap(EMPTY, width, "dim")
             return
         listed = max(1, rows // 5) if roomy else 1
-        self._above += [*inbox_lines.entry_list(self._reading, listed, width, self._select), *gap]
+        self._above += [*inbox_lines.entry_list(self._model, listed, width, self._select), *gap]
         if entry is None:
-            awaited = self._reading.selection.awaited
+            awaited = self._model.selection.awaited
             text = f"If {awaited.program} asks again, that shows here. " if awaited else ""
             advice = inbox_lines.indented(f"{text}Tab goes to the next.", width, "dim")
             self._below = advice + refusal
@@ -169,7 +169,7 @@ class InboxPage(Page):
             self.reload()
             if entry.turn and not entry.question:
                 self.start(self._count_changes(entry))
-        excerpt = self._reading.excerpt or Excerpt()
+        excerpt = self._model.excerpt or Excerpt()
         headline_rows = 2 if rows > 6 else 1
         asked, overflow = inbox_lines.headline(entry, 4 if roomy else headline_rows, width)
         self._excerpt.fill([*excerpt.rows, *overflow], excerpt.start, width, tight=not roomy)
@@ -200,7 +200,7 @@ class InboxPage(Page):
             self._below = inbox_lines.indented(TOO_SMALL, width, "yellow")
 
     def _heading(self) -> Line:
-        counts = Counter(entry.mark for entry in self._reading.entries)
+        counts = Counter(entry.mark for entry in self._model.entries)
         words = {"waiting": "waiting", "failed": "failed", "done": "finished"}
         summary = " · ".join(f"{count} {words[mark]}" for mark, count in counts.items())
         status = Span(f"  {self._sent}", "green") if self._sent else Span(f"  {summary}", "dim")
@@ -212,13 +212,13 @@ class InboxPage(Page):
 
     async def load(self) -> None:
         while True:
-            listed, excerpt = (self._reading.entries, self._reading.entry), self._reading.excerpt
-            self._reading.refresh(stay=bool(self._box))
-            if (self._reading.entries, self._reading.entry) != listed:
+            listed, excerpt = (self._model.entries, self._model.entry), self._model.excerpt
+            self._model.refresh(stay=bool(self._box))
+            if (self._model.entries, self._model.entry) != listed:
                 self.redraw()  # before the read, which may be slow
             if not self._box:
-                await self._reading.read()
-            if self._reading.excerpt != excerpt:
+                await self._model.read()
+            if self._model.excerpt != excerpt:
                 self.redraw()
             await asyncio.sleep(READ_SECONDS)
 
@@ -250,7 +250,7 @@ class InboxPage(Page):
     def _ignore_stray_key(self) -> None:
         """Ignore text typed with no reply box open, so that none of it picks a choice."""
         self._expect_stray_text()
-        entry = self._reading.entry
+        entry = self._model.entry
         advice = " Press r to write a reply." if entry and entry.takes_reply else ""
         self._refuse(f"Those keys were not sent.{advice}")
 
@@ -266,43 +266,43 @@ class InboxPage(Page):
         self._close_box()
         self._refused = ""
         self._typing_until, self._enter_ends_text = 0.0, False
-        self._reading.selection.choose(index)
+        self._model.selection.choose(index)
 
     def _select_next(self) -> None:
-        self._select(self._reading.selection.next_index(monotonic()))
+        self._select(self._model.selection.next_index(monotonic()))
 
     def _step_choice(self, by: int) -> None:
         """Move through the choices, and past them to the next entry."""
         self._enter_ends_text = False
-        if (entry := self._reading.entry) and 0 <= self._choice + by < len(entry.choices):
+        if (entry := self._model.entry) and 0 <= self._choice + by < len(entry.choices):
             self._choice += by
         else:
             self._step_entry(by)
 
     def _step_entry(self, by: int) -> None:
         """Move through the entries. Past the first or the last, select the choice at that end."""
-        reading = self._reading
-        at = reading.selection.index
-        if (target := max(0, min(at + by, len(reading.entries) - 1))) != at:
+        model = self._model
+        at = model.selection.index
+        if (target := max(0, min(at + by, len(model.entries) - 1))) != at:
             self._select(target)
-        if reading.entry and target != at + by:
-            self._choice = max(0, len(reading.entry.choices) - 1) if by > 0 else 0
+        if model.entry and target != at + by:
+            self._choice = max(0, len(model.entry.choices) - 1) if by > 0 else 0
 
     def _go_to_pane(self, entry: InboxEntry) -> None:
         self.close()
         self.window.run("pane.focus", entry.pane.id)
 
     def _dismiss(self, entry: InboxEntry) -> None:
-        self._reading.selection.done.add(entry.id)
+        self._model.selection.done.add(entry.id)
         entry.dismiss()
 
     def _entry_to_answer(self, key: AnswerKey) -> InboxEntry | None:
         """The chosen entry, unless this key may have been meant for another."""
         self._actions_taken += 1
-        entry = self._reading.entry
+        entry = self._model.entry
         if entry is None or entry.being_answered:
             return None
-        if reason := self._reading.selection.refusal_reason(monotonic(), key):
+        if reason := self._model.selection.refusal_reason(monotonic(), key):
             self._refuse(f"{reason}. Nothing was sent.")
             return None
         return entry
@@ -313,7 +313,7 @@ class InboxPage(Page):
         elif (entry := self._entry_to_answer(key)) and choice in entry.choices:
             self._choice, self._enter_ends_text = entry.choices.index(choice), False
             sent = None if choice.ticked is not None else choice.label
-            self._start_sending(entry, partial(self._reading.pick, entry, choice), sent)
+            self._start_sending(entry, partial(self._model.pick, entry, choice), sent)
 
     def _start_reply(self, choice: Choice | None = None) -> None:
         if entry := self._entry_to_answer("box"):
@@ -334,18 +334,18 @@ class InboxPage(Page):
         self._box = None
 
     def _keep_draft(self, entry: InboxEntry, text: str) -> None:
-        listed = {each.id for each in self._reading.entries}
+        listed = {each.id for each in self._model.entries}
         self._drafts = {name: draft for name, draft in self._drafts.items() if name in listed}
         if not entry.secret:
             self._drafts[entry.id] = text
 
     def _send(self, box: _ReplyBox) -> None:
         entry, choice, field = box
-        text, reading = field.text, self._reading
+        text, model = field.text, self._model
         # An empty line takes a command's default, but means nothing to an agent.
         if not (text or (entry.question and not choice)):
             return
-        begin = partial(reading.pick, entry, choice) if choice else partial(reading.reply, entry)
+        begin = partial(model.pick, entry, choice) if choice else partial(model.reply, entry)
         restore = partial(self._restore_reply, box, text, self._actions_taken)
         if self._start_sending(entry, partial(begin, text), "a reply", restore):
             self._close_box()
@@ -375,19 +375,19 @@ class InboxPage(Page):
             self._sent = f"Sent to {entry.program}: {what}" if what else ""
             self._answered_at = monotonic()
         except EXPECTED as error:
-            if self._reading.closed:
+            if self._model.closed:
                 raise
-            chosen = self._reading.entry
+            chosen = self._model.entry
             elsewhere = chosen is not None and chosen.place != entry.place
             self._refuse(f"{entry.program}: {error}" if elsewhere else str(error))
-            self._reading.selection.done.discard(entry.id)
+            self._model.selection.done.discard(entry.id)
             on_refusal()
         self.redraw()
 
     def _restore_reply(self, box: _ReplyBox, text: str, actions_taken: int) -> None:
         """A refused reply returns to its box, unless the user has gone on to something else."""
         if actions_taken == self._actions_taken:
-            self._reading.selection.return_to(box.entry)
+            self._model.selection.return_to(box.entry)
             self._open_box(box.entry, box.choice, text)
         elif not box.entry.secret:
             self._keep_draft(box.entry, text)

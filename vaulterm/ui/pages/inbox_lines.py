@@ -8,7 +8,7 @@ from vaulterm.base.text import counted
 from vaulterm.base.width import text_width
 from vaulterm.features.inbox.entries import InboxEntry
 from vaulterm.features.inbox.excerpts import Excerpt
-from vaulterm.features.inbox.reading import InboxReading
+from vaulterm.features.inbox.model import InboxModel
 from vaulterm.smart.status import Choice
 from vaulterm.terminal.emulator import Row
 from vaulterm.ui.chrome.labels import place_labels
@@ -23,20 +23,20 @@ TINTS = {"waiting": "pink", "failed": "red", "done": "green"}
 
 
 def entry_list(
-    reading: InboxReading, rows: int, width: int, select: Callable[[int], object]
+    model: InboxModel, rows: int, width: int, select: Callable[[int], object]
 ) -> list[Line]:
     """The entries around the chosen one, with its position if some are left out."""
-    count, chosen = len(reading.entries), reading.selection.index
+    count, chosen = len(model.entries), model.selection.index
     first = max(0, min(chosen - rows // 2, count - rows))
-    shown = reading.entries[first : first + rows]
-    places = [_entry_place(reading.tabs, entry) for entry in reading.entries]
+    shown = model.entries[first : first + rows]
+    places = [_entry_place(model.tabs, entry) for entry in model.entries]
     labels = place_labels(places, width * 3 // 8)[first : first + rows]
     programs = _pad_to_widest([entry.program for entry in shown], width // (3 if rows > 1 else 2))
     lines = []
     is_wide = width >= NARROW_COLUMNS
     cells = zip(shown, programs, _pad_to_widest(labels, width), strict=True)
     for index, (entry, program, place) in enumerate(cells, first):
-        current = index == chosen and reading.entry is not None
+        current = index == chosen and model.entry is not None
         # The chosen entry's text is shown below, so its row has room for the rest of its place.
         whole = places[index].name, places[index].branch, short_folder(places[index].folder)
         rest = " · ".join(part for part in whole if is_wide and part not in place)

@@ -15,6 +15,7 @@ from vaulterm.base.timer import Timer
 from vaulterm.config.models import Host
 from vaulterm.smart import wording
 from vaulterm.smart.events import (
+    KeysTyped,
     LinkLost,
     LookingChanged,
     PaneEvent,
@@ -23,11 +24,10 @@ from vaulterm.smart.events import (
     Resized,
     SessionEnded,
     SessionStarted,
-    Typed,
 )
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.families import as_client
-from vaulterm.smart.status import Effect, Notify, QueryReply, Status, SuggestIntegration
+from vaulterm.smart.status import Effect, News, QueryReply, Status, SuggestIntegration
 from vaulterm.terminal.emulator import Colours, Emulator, Feedback
 from vaulterm.terminal.engines.shared import fit_size, theme_report
 from vaulterm.terminal.images.graphics import PaneGraphics
@@ -247,7 +247,7 @@ class Pane:
         self.question_log.typed(data, self.report)
         writer_before, self.last_writer = self.last_writer, writer
         self.silence.typed(probed=self.report is not None and self.host is not None)
-        self.tell(Typed(count_enters(data)))
+        self.tell(KeysTyped(count_enters(data)))
         if writer != writer_before:
             self._events.writer_changed.emit(self)
 
@@ -285,7 +285,7 @@ class Pane:
         self._login_status = None
         if question is not None:
             waiting = replace(self.status, state="needs_you", reason="prompt", note=question)
-            news = Notify("waiting", "Login", question)
+            news = News("waiting", "Login", question)
             self._login_status = replace(waiting, mark="waiting", marked_at=monotonic(), news=news)
         self._emit_status()
         if question is not None and announce and self.sensor:
@@ -476,7 +476,7 @@ class Pane:
         if status.kind in ("remote", "container"):
             return status.program
         # An agent's tools do not print to the pane.
-        front = self.report.on_view if self.report and not status.agent else []
+        front = self.report.visible_processes if self.report and not status.agent else []
         return next((client.name for each in front if (client := as_client(each, front))), None)
 
     def _apply_watcher_effect(self, effect: Effect) -> None:
@@ -520,7 +520,7 @@ class PaneEvents:
         self.ports_changed: Signal[[Pane]] = Signal()  # what it listens on, or its addresses
         self.status_changed: Signal[[Pane]] = Signal()  # any part, after the four above
 
-        self.notified: Signal[[Pane, Notify]] = Signal()  # it has news for the user
+        self.notified: Signal[[Pane, News]] = Signal()  # it has news for the user
         self.integration_suggested: Signal[[Pane]] = Signal()
         self.noted: Signal[[Pane, str]] = Signal()  # a remark, such as that keys were dropped
         self.rang: Signal[[Pane]] = Signal()

@@ -204,13 +204,13 @@ def _folder_of_inactive(tmux_pane: TmuxPane | None) -> str:
         raise CommandError("That pane of your tmux is no longer there.")
     processes = tmux_pane.foreground
     remote = processes and as_client(processes[0], processes, "")
-    if remote or tmux_pane.guest or not tmux_pane.cwd:
+    if remote or tmux_pane.other_user or not tmux_pane.cwd:
         raise CommandError("The folder of that pane of your tmux cannot be reached.")
     return tmux_pane.cwd
 
 
 def _foreground_key(pane: Pane) -> object:
-    return pane.report and (pane.report.shell, pane.report.on_view)
+    return pane.report and (pane.report.shell, pane.report.visible_processes)
 
 
 def _elsewhere(pane: Pane, predicate: str) -> ProgramLocation:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from vaulterm.smart import wording
-from vaulterm.smart.status import Notify
+from vaulterm.smart.status import News
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
 
@@ -54,7 +54,7 @@ def pane_record(pane: Pane, tab: Tab) -> dict[str, Any]:
     }
 
 
-def news_record(pane: Pane, news: Notify) -> dict[str, Any]:
+def news_record(pane: Pane, news: News) -> dict[str, Any]:
     """The `news` event, as the API streams it and as `notifications.command` reads it."""
     return {
         "event": "news",

@@ -9,7 +9,7 @@ from vaulterm.base.patterns import regex
 from vaulterm.base.prompts import is_whole_prompt, whole_command_line
 from vaulterm.base.timer import Timer
 from vaulterm.base.width import text_width
-from vaulterm.smart.events import LineEchoed, PaneEvent, ProcessReport, ScreenSeen, Tick, Typed
+from vaulterm.smart.events import KeysTyped, LineEchoed, PaneEvent, ProcessReport, ScreenSeen, Tick
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.status import Effect, Evidence, Question, Status
 from vaulterm.smart.watcher import PaneWatcher
@@ -65,7 +65,7 @@ class Sensor:
     def tell(self, event: PaneEvent) -> None:
         if isinstance(event, ProcessReport) and self._screen_unread and self._watcher.wants_screen:
             self.read_screen()  # new evidence must not be weighed against an old screen
-        if isinstance(event, Typed):
+        if isinstance(event, KeysTyped):
             self.typed_at = monotonic()
             self._note_key(event.lines)
             if event.lines or self._takes_one_key():

@@ -19,7 +19,7 @@ from vaulterm.smart.programs.container_lines import (
     read_container_line,
     read_port_rows,
 )
-from vaulterm.smart.programs.families import Client
+from vaulterm.smart.programs.families import ClientProcess
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.locating import ProgramPlace
 from vaulterm.workspace.errors import CommandError
@@ -57,11 +57,13 @@ class ContainerCommand(Struct):
 
     pane: Pane
     place: ProgramPlace
-    client: Client
+    client: ClientProcess
     line: ContainerLine
 
     @classmethod
-    def of(cls, pane: Pane, place: ProgramPlace, client: Client) -> "ContainerCommand | None":
+    def of(
+        cls, pane: Pane, place: ProgramPlace, client: ClientProcess
+    ) -> "ContainerCommand | None":
         line = client.name in ENGINES and read_container_line(client.name, client.process.argv)
         return cls(pane, place, client, line) if line else None
 
@@ -115,7 +117,7 @@ class ContainerCommand(Struct):
         if not runtime or (host and host.container):
             return []
         with contextlib.suppress(CommandError, MachineError):
-            names = await self._container_names(line.own or line)
+            names = await self._container_names(line.started or line)
             ids = (
                 await self._ask_engine(*line.engine, "inspect", "-f", "{{.Id}}", *names)
                 if names
@@ -154,7 +156,7 @@ class ContainerCommand(Struct):
             known = await self._ask_engine(*line.engine, "image", "inspect", "-f", "{{.Id}}", image)
             rows = await self._ask_engine(*line.listing[:-1], f"ancestor={''.join(known)}")
         names = list(filter(_CONTAINER_ID.fullmatch, rows))
-        if len(names) > (1 if line.only_one else MAX_CONTAINERS):
+        if len(names) > (1 if line.needs_single_match else MAX_CONTAINERS):
             raise CommandError(
                 f"{len(names)} containers could have printed that address. "
                 "Choose its published port on the Tunnels page."

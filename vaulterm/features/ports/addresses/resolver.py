@@ -17,7 +17,7 @@ from vaulterm.features.ports.endpoints import address_endpoint, endpoint_host, i
 from vaulterm.features.ports.tunnels.owner_check import ANY_ACCOUNT, LOGIN, ROOT, ExpectedServer
 from vaulterm.smart.events import Listener, Process
 from vaulterm.smart.programs.container_lines import ENGINES
-from vaulterm.smart.programs.families import Client, as_client
+from vaulterm.smart.programs.families import ClientProcess, as_client
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe.locating import ProgramPlace
@@ -113,7 +113,7 @@ class AddressResolver(Struct):
         return self._on_this_machine(address)
 
     async def _resolve_through(
-        self, place: ProgramPlace, client: Client, address: Address
+        self, place: ProgramPlace, client: ClientProcess, address: Address
     ) -> ResolvedAddress:
         if command := ContainerCommand.of(self.pane, place, client):
             return await self._resolve_in_container(command, address)
@@ -130,7 +130,7 @@ class AddressResolver(Struct):
         self, command: ContainerCommand, address: Address
     ) -> ResolvedAddress:
         """The port that the container publishes, or else the port inside it."""
-        if command.line.listing and not command.line.only_one:
+        if command.line.listing and not command.line.needs_single_match:
             await command.select_service(compose_label(self.pane.emulator, address.port))
         try:
             public = await command.published_port(address.port)
@@ -148,7 +148,7 @@ class AddressResolver(Struct):
 
 def _runs_beside(pane: Pane, relays: list[Process]) -> bool:
     """Whether a foreground process is not one of the relays, nor a parent or descendant of one."""
-    processes = pane.report.on_view if pane.report else []
+    processes = pane.report.visible_processes if pane.report else []
     related = {each.pid for each in relays}
     for process in processes:  # parents come first
         if process.parent in related:

@@ -190,7 +190,7 @@ class Multiplexer(ABC):
             reading=reading,
             cursor=pane.cursor,
             alternate=pane.alternate,
-            guest=tree.guest,
+            other_user=tree.other_user,
         )
 
 

@@ -126,7 +126,7 @@ class TtySchedule:
         if self._hint is WaitHint.WEAK and credit < 1 and self._is_quiet(reading.at):
             self._weak_quiet = min(2 * self._weak_quiet, LAST_PAUSE_SECONDS)
         # A program that was caught at work just after it printed may be on its way to a read.
-        if not reading.at_work or self._is_quiet(reading.at):
+        if not reading.computing or self._is_quiet(reading.at):
             self._hint = None
         self.reading = reading
         self._requested = self._began_reading = self._shell_changed = False

@@ -164,7 +164,7 @@ class InboxSelection:
         return following if following and following.question else question or following
 
 
-class InboxReading:
+class InboxModel:
     """Keeps the selected entry's excerpt current. Call `refresh` and then `read` to update it."""
 
     def __init__(self, workspace: Workspace) -> None:
