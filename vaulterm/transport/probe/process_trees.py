@@ -194,9 +194,8 @@ class ProcessTreeReader:
         not_awaited = {cached.details.pid for cached in self._children_in_front_group(summary)[:-1]}
         for entry in summary.descendants:
             cached = self._cache.get(entry.pid)
-            if entry.parent in not_awaited or (
-                cached and cached.startup_job_of == cached.details.group
-            ):
+            is_startup_job = cached and cached.startup_job_of == cached.details.group
+            if is_startup_job or entry.parent in not_awaited:
                 not_awaited.add(entry.pid)
             if not cached or not cached.details.argv:  # not described yet, or a zombie
                 continue

@@ -95,9 +95,8 @@ class UserScreen(Multiplexer):
         return _POINTER.sub(r"\1❯", raw.translate(_RESTORED)).rstrip("\n")
 
     async def _run(self, *arguments: str) -> str | None:
-        return await self._ask_server(
-            "run_screen", self._screendir, "-S", self._session, *arguments
-        )
+        session = ("-S", self._session)
+        return await self._ask_server("run_screen", self._screendir, *session, *arguments)
 
     @property
     def _session(self) -> str:

@@ -166,6 +166,5 @@ class ReaderEvidence:
         if self._in_read.get(tty) and "listening" not in found:
             found.add("blocked")
         running = any(thread.wchan == "running" for each in examined for thread in each.threads)
-        return TtyReading(
-            min(found, key=_STRONGEST_FIRST.index), mode, self._at, running, none_busy
-        )
+        strongest = min(found, key=_STRONGEST_FIRST.index)
+        return TtyReading(strongest, mode, self._at, running, none_busy)

@@ -100,10 +100,8 @@ class TtySchedule:
             elif old and self.reading and self.reading.reader != "none":
                 self.add_hint(WaitHint.WEAK, now)
         # A process that waits for its child keeps that wait channel until the tree changes.
-        changeable = [
-            pid for pid in self.followed if not FOR_CHILD.search(self._wchans.get(pid, ""))
-        ]
-        self.followed = tuple(changeable) or self.followed[-1:]
+        rest = [pid for pid in self.followed if not FOR_CHILD.search(self._wchans.get(pid, ""))]
+        self.followed = tuple(rest) or self.followed[-1:]
 
     def is_due(self, now: float) -> bool:
         if self._requested or self.reading is None:
@@ -169,9 +167,8 @@ async def examine_due_terminals(
             questions.append(("examine", tty, try_read, *(process.pid for process in processes)))
     evidence = ReaderEvidence(await source.script.ask(*questions, ("finish_examining",)), now)
     for schedule, chain in due.items():
-        schedule.record_reading(
-            _deciding_reading([evidence.reading(*link) for link in chain.items()])
-        )
+        readings = [evidence.reading(tty, processes) for tty, processes in chain.items()]
+        schedule.record_reading(_deciding_reading(readings))
     return set(due)
 
 

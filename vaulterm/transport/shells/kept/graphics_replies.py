@@ -29,9 +29,7 @@ class GraphicsReplies:
     def __init__(self, send: Callable[[bytes], None], show_notice: Callable[[str], None]) -> None:
         self._send = send
         self._show_notice = show_notice
-        self._open_queries: Counter[str | None] = (
-            Counter()
-        )  # wrapped queries that have no reply yet
+        self._open_queries: Counter[str | None] = Counter()  # wrapped, and with no reply yet
         self._tail = b""
         self._queued = bytearray()
         self._awaited_bytes = 0  # the start of `_queued`, which the program is sure to read

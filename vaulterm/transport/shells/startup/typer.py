@@ -60,9 +60,7 @@ class StartupTyper:
         self._tail = OutputTail()
         self._held_input = bytearray()
         self._unsubmitted = b""  # the end of the input since the last Enter
-        self._hidden_output: bytearray | None = (
-            None  # output, while the line's echo is being hidden
-        )
+        self._hidden_output: bytearray | None = None  # while the line's echo is being hidden
         self._is_typing = False
         self._report: ProcessReport | None = None
         self._probe_failure: str | None = None
@@ -98,9 +96,9 @@ class StartupTyper:
         self._probe_deadline = 0.0
 
     def write(self, data: bytes) -> None:
-        if not self._is_typing and (
-            self._after_program or data == b"\x03" or self._may_be_asking()
-        ):
+        if self._is_typing:
+            self._held_input += data
+        elif self._after_program or data == b"\x03" or self._may_be_asking():
             self._pass_input(data)
         else:
             self._held_input += data
@@ -112,6 +110,9 @@ class StartupTyper:
 
     def _quiet_for(self, seconds: float) -> bool:
         return time.monotonic() - self._output_at >= seconds
+
+    def _ends_in_prompt(self, tail: OutputTail) -> bool:
+        return self._quiet_for(QUIET_SECONDS) and tail.seems_prompt
 
     def _may_be_asking(self) -> bool:
         """Whether something other than the shell's prompt may be waiting for input."""
@@ -169,9 +170,7 @@ class StartupTyper:
         return None
 
     def _at_prompt(self) -> bool:
-        if not self._quiet_for(QUIET_SECONDS) or not self._tail.seems_prompt:
-            return False
-        if self._may_not_be_shell():
+        if not self._ends_in_prompt(self._tail) or self._may_not_be_shell():
             return False
         if not self._report:
             now = time.monotonic()
@@ -191,9 +190,7 @@ class StartupTyper:
 
         def prompted_again() -> bool:
             after = OutputTail(bytes(hidden.partition(LINE_FINISHED)[2]))
-            return self._hidden_output is None or (
-                after.seems_prompt and self._quiet_for(QUIET_SECONDS)
-            )
+            return self._hidden_output is None or self._ends_in_prompt(after)
 
         await _wait_for(prompted_again, LINE_SECONDS)
         _, finished, prompt = bytes(hidden).partition(LINE_FINISHED)
@@ -209,9 +206,7 @@ class StartupTyper:
         self._tail = OutputTail()
         self._send(to_bytes("".join(f"{line}\r" for line in startup.splitlines())))
         # A quick snippet ends first, so that its exit code is not taken for the next command's.
-        await _wait_for(
-            lambda: self._tail.seems_prompt and self._quiet_for(QUIET_SECONDS), STARTUP_SECONDS
-        )
+        await _wait_for(lambda: self._ends_in_prompt(self._tail), STARTUP_SECONDS)
 
     def _show_hidden(self) -> None:
         hidden, self._hidden_output = self._hidden_output, None
