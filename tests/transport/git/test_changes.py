@@ -9,7 +9,7 @@ import pytest
 from tests.support.linking import new_client
 from tests.support.repositories import commit, git, new_repository, write_files
 from tests.support.sshd import Sshd
-from vaulterm.features.review.reports import remarks_on_checkout
+from vaulterm.features.review.reports import checkout_remarks
 from vaulterm.transport.git import changes as reading
 from vaulterm.transport.git.changes import ChangeReader, commit_all
 from vaulterm.transport.git.runner import Git, GitError, NotARepository
@@ -170,7 +170,7 @@ async def test_what_git_is_told_cannot_hide_a_change(repo, read):
         "logo": ("untracked", "binary"),
         "new": ("untracked", (1, 0)),
     }
-    assert remarks_on_checkout(changes) == [
+    assert checkout_remarks(changes) == [
         "Git is told to overlook changes to assumed, skipped.",
         "A change is staged, but undone in the file: gone, undone.",
     ]

@@ -11,13 +11,13 @@ from types import SimpleNamespace
 from tests.support.waiting import until
 from vaulterm.features.agents.details import DetailReader
 from vaulterm.features.files.transfers import HostFiles
-from vaulterm.features.review import reading
+from vaulterm.features.review import model as review_model
 from vaulterm.features.sessions.feature import KEEP_QUESTION
 from vaulterm.smart.status import Address, Listener, Progress
 from vaulterm.transport.containers.descriptions import ListedContainer
 from vaulterm.transport.containers.runtimes import Listing
 from vaulterm.transport.files.disk import FileInfo
-from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, ChangeSet
 from vaulterm.transport.git.runner import Git, WorkingTree
 from vaulterm.transport.git.worktrees import Repository, Task
 from vaulterm.transport.probe.queries.claude_session import ClaudeSession
@@ -141,12 +141,12 @@ async def _(ui):
             ChangedFile("src/login.py", "modified", None, "text", 9, "", LOGIN_PATCH, 4, 2, "2"),
             ChangedFile("tests/test_login.py", "untracked", content="text", added=31, removed=0),
         ]
-        return Changes(tree, "uncommitted", "1f", None, files, [], b"")
+        return ChangeSet(tree, "uncommitted", "1f", None, files, [], b"")
 
     async def git_of(pane, *_, **__):
         return Git(pane.machine, "/srv/app")
 
-    ui.patch.setattr(reading, "git_of", git_of)
+    ui.patch.setattr(review_model, "git_of", git_of)
     ui.patch.setattr(ChangeReader, "read", read)
     await ui.run("page.review")
     await ui.wait_text("A binary file")

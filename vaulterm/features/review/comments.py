@@ -35,7 +35,7 @@ class Comment(Struct, frozen=True):
     removed: bool = False
 
     @classmethod
-    def on(cls, path: str, lines: Sequence[DiffLine]) -> "Comment | None":
+    def from_lines(cls, path: str, lines: Sequence[DiffLine]) -> "Comment | None":
         code = [line for line in lines if line.sign in "+- "]
         new = [line.new for line in code if line.new]
         if not (numbers := new or [line.old for line in code if line.old]):
@@ -48,7 +48,7 @@ class Comment(Struct, frozen=True):
         numbers = str(self.first) if self.first == self.last else f"{self.first}-{self.last}"
         return f"{escape_name(self.path)}:{numbers}"
 
-    def found_in(self, lines: Mapping[int, str]) -> "Comment | None":
+    def relocate(self, lines: Mapping[int, str]) -> "Comment | None":
         """The comment, moved to the nearest place where its code is now. None if it is gone."""
         # A range over several hunks has gaps, so only its start is compared.
         code = [line[1:] for line in self.quote if self.removed or not line.startswith("-")][:3]
@@ -74,7 +74,7 @@ def compose_message(
     """One message for the agent. `files` are as they are now, so that line numbers are right."""
     parts = [f"Review comments on the changes in {escape_name(root)}:"]
     for comment in sorted(comments, key=lambda each: (each.path, each.first)):
-        now = None if comment.removed else comment.found_in(files[comment.path])
+        now = None if comment.removed else comment.relocate(files[comment.path])
         if comment.removed:
             heading = f"{comment.place} (removed lines, by their old numbers)"
         else:

@@ -45,7 +45,7 @@ class ParsedPatch(NamedTuple):
     partners: dict[int, int]  # a removed line and the added one that replaces it, both ways
 
 
-def escape_of(character: str) -> str | None:
+def escape_character(character: str) -> str | None:
     """How to spell a character that would not be seen, or a byte that is not UTF-8."""
     if "\udc80" <= character <= "\udcff":
         return f"\\x{ord(character) - 0xDC00:02x}"
@@ -55,7 +55,7 @@ def escape_of(character: str) -> str | None:
 
 def escape_hidden(text: str) -> str:
     """One line, with an escape for each character that would not be seen. Tabs stay."""
-    return _NOT_PLAIN.sub(lambda found: escape_of(found[0]) or found[0], text)
+    return _NOT_PLAIN.sub(lambda found: escape_character(found[0]) or found[0], text)
 
 
 def escape_name(path: str) -> str:
@@ -70,7 +70,7 @@ def decoded_lines(data: bytes) -> Iterator[str]:
         yield line.decode(errors="surrogateescape")
 
 
-def remarks_on(file: ChangedFile) -> list[str]:
+def file_remarks(file: ChangedFile) -> list[str]:
     """Sentences on what the file's lines do not show, such as a rename or a new mode."""
     remarks = [f"Renamed from {escape_name(file.old_path)}."] if file.old_path else []
     if found := _MODE_LINE.search(file.patch[:16384].partition(b"\n@@")[0] + b"\n"):
@@ -97,7 +97,7 @@ def parse_patch(file: ChangedFile) -> ParsedPatch:
     from unidiff.errors import UnidiffParseError
     from unidiff.patch import PatchSet
 
-    lines = [DiffLine("\\", remark) for remark in remarks_on(file)]
+    lines = [DiffLine("\\", remark) for remark in file_remarks(file)]
     if file.patch.count(b"\n") > MAX_LINES:
         lines.append(DiffLine("\\", f"A huge diff: over {MAX_LINES:,} lines, so it is not shown."))
         return ParsedPatch(lines, {})

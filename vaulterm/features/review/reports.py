@@ -5,15 +5,15 @@ import posixpath
 from collections.abc import Sequence
 
 from vaulterm.features.review.checkouts import git_of
-from vaulterm.features.review.patches import decoded_lines, escape_hidden, escape_name, remarks_on
-from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
+from vaulterm.features.review.patches import decoded_lines, escape_hidden, escape_name, file_remarks
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, ChangeSet, DiffScope
 from vaulterm.workspace.pane.pane import Pane
 
 BRIEF_BYTES = 60_000  # of patches in one answer to a model
 BRIEF_FILES = 200
 
 
-def remarks_on_checkout(changes: Changes) -> list[str]:
+def checkout_remarks(changes: ChangeSet) -> list[str]:
     """Sentences on what the list of files does not show, such as a merge under way."""
     tree, remarks = changes.tree, [*changes.warnings]
     if tree.operation:
@@ -36,10 +36,10 @@ def _first_names(paths: Sequence[str]) -> str:
     return f"{names} and more" if paths[3:] else names
 
 
-async def diff_report(pane: Pane, scope: Scope, path: str | None, *, brief: bool) -> object:
+async def diff_report(pane: Pane, scope: DiffScope, path: str | None, *, brief: bool) -> object:
     """A `brief` report is for a language model: it is cut short, and its names are escaped."""
     changes = await ChangeReader().read(await git_of(pane, log_in=not brief), scope)
-    files, notes, tree = changes.files, remarks_on_checkout(changes), changes.tree
+    files, notes, tree = changes.files, checkout_remarks(changes), changes.tree
     if path and (path := posixpath.relpath(posixpath.join(tree.root, path), tree.root)) != ".":
         files = [
             file
@@ -62,7 +62,7 @@ def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, objec
     records: list[dict[str, object]] = []
     room, name = BRIEF_BYTES, escape_name if brief else str
     for file in files:
-        patch, notes = file.patch, remarks_on(file)
+        patch, notes = file.patch, file_remarks(file)
         if brief and len(patch) > room:
             alone = len(files) == 1
             patch = patch[: patch.rfind(b"\n", 0, room) + 1] if alone else b""

@@ -44,7 +44,7 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
     if not (lines := await _read_file_lines(git, path)):
         raise CommandError(f"{name} is not a file with lines that can be read in {root}.")
     code = [DiffLine(" ", lines[n], n, n) for n in range(first, min(last, len(lines)) + 1)]
-    if last > len(lines) or not (comment := Comment.on(path, code)):
+    if last > len(lines) or not (comment := Comment.from_lines(path, code)):
         raise CommandError(f"{name} ends at line {len(lines)}.")
     await store.load()
     store.check_room(key := checkout_key(git.machine, git.folder), text)

@@ -10,7 +10,7 @@ from vaulterm.features.tasks.feature import TasksFeature, showing_progress
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
-from vaulterm.transport.git.worktrees import Outcome, Preview, Task
+from vaulterm.transport.git.worktrees import Task, TaskOutcome, TaskPreview
 from vaulterm.workspace.app import describe_what_ends
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.pane.pane import Pane
@@ -88,7 +88,9 @@ async def _closing_warnings(ctx: Context, git: Git, task: Task) -> list[str]:
     return remarks
 
 
-def _confirmation_text(intro: str, preview: Preview, commits_label: str, files_label: str) -> str:
+def _confirmation_text(
+    intro: str, preview: TaskPreview, commits_label: str, files_label: str
+) -> str:
     files = [f"{_status_word(change[:2]):9}{change[3:]}" for change in preview.changes]
     paragraphs = [
         intro,
@@ -112,7 +114,7 @@ def _titled_list(items: Sequence[str], noun: str, label: str) -> str:
 
 
 async def _report_outcome(
-    ctx: Context, git: Git, task: Task, outcome: Outcome, panes: list[Pane], text: str
+    ctx: Context, git: Git, task: Task, outcome: TaskOutcome, panes: list[Pane], text: str
 ) -> str | None:
     """Tell the user the outcome, and close those of `panes` still in the removed folder."""
     key = checkout_key(git.machine, task.folder)

@@ -20,11 +20,11 @@ from vaulterm.transport.git.runner import (
 )
 from vaulterm.transport.scripts import quoted, to_bytes
 
-Scope: TypeAlias = Literal["uncommitted", "branch"]
+DiffScope: TypeAlias = Literal["uncommitted", "branch"]
 FileStatus: TypeAlias = Literal[
     "modified", "added", "untracked", "deleted", "renamed", "conflicted", "unchanged"
 ]
-Content: TypeAlias = Literal[
+ContentKind: TypeAlias = Literal[
     "text", "binary", "huge", "unreadable", "submodule", "pending", "skipped"
 ]
 
@@ -52,7 +52,7 @@ class ChangedFile(Struct, frozen=True):
     path: str
     status: FileStatus
     old_path: str | None = None
-    content: Content = "pending"
+    content: ContentKind = "pending"
     size: int = 0
     stamp: str = ""  # its size, times and mode: the patch is read again when they change
     patch: bytes = b""
@@ -61,11 +61,11 @@ class ChangedFile(Struct, frozen=True):
     version: str = ""  # a hash of its patch, to which a tick is bound
 
 
-class Changes(NamedTuple):
+class ChangeSet(NamedTuple):
     """A checkout's changes at one moment."""
 
     tree: WorkingTree
-    scope: Scope
+    scope: DiffScope
     base: str
     base_name: str | None  # the branch that the merge base is with
     files: list[ChangedFile]
@@ -75,11 +75,11 @@ class Changes(NamedTuple):
     partly_staged: Sequence[str] = ()  # what is staged is neither the file nor its last commit
 
 
-async def list_changes(git: Git, scope: Scope) -> Changes:
+async def list_changes(git: Git, scope: DiffScope) -> ChangeSet:
     """The files that may have changed. Their patches are still to be read."""
     result = await git.call("list_changes", scope)
     words = result.text.split("\0")
-    tree, rest = WorkingTree.of(words), iter(words[TREE_FIELDS:])
+    tree, rest = WorkingTree.parse(words), iter(words[TREE_FIELDS:])
     base, base_name, overlooked = (next(rest, "") for _ in range(3))
     staged, unstaged = _PathList(rest), _PathList(rest)
     if staged.failed or unstaged.failed or not base.isalnum():
@@ -101,7 +101,7 @@ async def list_changes(git: Git, scope: Scope) -> Changes:
         for file in sorted(tracked_first[:MAX_FILES], key=lambda file: file.path)
     ]
     partly_staged = [word[3:] for word in unstaged.words if _PARTLY_STAGED.match(word)]
-    changes = Changes(tree, scope, base, base_name or None, listed, warnings, result.stdout)
+    changes = ChangeSet(tree, scope, base, base_name or None, listed, warnings, result.stdout)
     return changes._replace(overlooked=overlooked.splitlines(), partly_staged=partly_staged)
 
 
@@ -170,8 +170,8 @@ class ChangeReader:
         self._known: dict[tuple[str, ChangedFile], ChangedFile] = {}
 
     async def read(
-        self, git: Git, scope: Scope, on_progress: Callable[[Changes], object] | None = None
-    ) -> Changes:
+        self, git: Git, scope: DiffScope, on_progress: Callable[[ChangeSet], object] | None = None
+    ) -> ChangeSet:
         """Read the changes. `on_progress` gets partial results, for a page that is still empty."""
         listed, early = await asyncio.gather(
             list_changes(git, scope), _early_patches(git, bool(on_progress) and scope != "branch")
@@ -188,7 +188,7 @@ class ChangeReader:
             if _diff_header(file.path) in early and file.status in ("modified", "added", "deleted")
         }
 
-        def so_far() -> Changes:
+        def so_far() -> ChangeSet:
             files = [known.get(key) or previews.get(key[1].path) or key[1] for key in keys]
             changed = [file for file in files if file.status != "unchanged"]
             return listed._replace(files=_join_moves(changed))
@@ -356,7 +356,7 @@ def _with_patch(file: ChangedFile, patch: bytes) -> ChangedFile:
     return replace(file, content="text", added=added, removed=removed)
 
 
-def check_committable(seen: Changes) -> None:
+def check_committable(seen: ChangeSet) -> None:
     if operation := seen.tree.operation:
         raise GitError(f"A {operation} is under way. Finish it in the pane.")
     if any(file.status == "conflicted" for file in seen.files):
@@ -367,7 +367,7 @@ def check_committable(seen: Changes) -> None:
         raise GitError("There is nothing to commit.")
 
 
-async def commit_all(git: Git, seen: Changes, message: str) -> str:
+async def commit_all(git: Git, seen: ChangeSet, message: str) -> str:
     """Commit the uncommitted changes, if they are still those that were seen. Returns its name."""
     check_committable(seen)
     blob = b"blob %d\0%b" % (len(seen.listing), seen.listing)

@@ -31,7 +31,7 @@ class WorkingTree(NamedTuple):
     operation: str | None  # under way: "merge", "rebase", "cherry-pick", "revert" or "bisect"
 
     @classmethod
-    def of(cls, fields: list[str]) -> "WorkingTree":
+    def parse(cls, fields: list[str]) -> "WorkingTree":
         """Parse the fields that `working_tree` in git.sh prints."""
         if len(fields) < TREE_FIELDS or not fields[0].startswith("/"):
             raise GitError("Git's description of the checkout could not be read.")
@@ -48,7 +48,7 @@ class Git(NamedTuple):
 
     async def working_tree(self) -> WorkingTree:
         """The checkout that holds the folder. Raises NotARepository if there is none."""
-        return WorkingTree.of((await self.call("working_tree")).text.split("\0"))
+        return WorkingTree.parse((await self.call("working_tree")).text.split("\0"))
 
     async def call(
         self,

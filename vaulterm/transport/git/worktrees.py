@@ -49,7 +49,7 @@ class Repository(NamedTuple):
     tasks: list[Task]
 
 
-class Preview(NamedTuple):
+class TaskPreview(NamedTuple):
     """What a merge or a discard would act on. It is done only while the fingerprint holds."""
 
     task: Task
@@ -59,7 +59,7 @@ class Preview(NamedTuple):
     caches: list[str]  # ignored folders that a tool can make again, which alone are deleted
 
 
-class Outcome(NamedTuple):
+class TaskOutcome(NamedTuple):
     """How a merge or a discard ended."""
 
     removed: bool
@@ -100,7 +100,7 @@ async def create_task(git: Git, name: str) -> tuple[Task, str]:
     raise GitError(_UNREADABLE)
 
 
-async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> Preview:
+async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> TaskPreview:
     """Read what a merge or discard would act on. Raises if it clearly cannot be done."""
     check = "check_mergeable" if action == "merge" else "check_removable"
     lists: list[list[str]] = [[]]
@@ -111,24 +111,24 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
             lists.append([])
     match lists:
         case [[fingerprint, base, *commits], changes, caches]:
-            return Preview(task._replace(base=base), fingerprint, commits, changes, caches)
+            return TaskPreview(task._replace(base=base), fingerprint, commits, changes, caches)
     raise GitError(_UNREADABLE)
 
 
-async def merge(git: Git, seen: Preview, message: str, *, keep: bool = False) -> Outcome:
+async def merge(git: Git, seen: TaskPreview, message: str, *, keep: bool = False) -> TaskOutcome:
     """Merge the task into its base. Raises unless the base then has the task's work."""
     words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
     result = await _run_detached(git, f"Merging {seen.task.name}", "merge", *words)
     return _parse_outcome(git, seen.task, result, "merged")
 
 
-async def discard(git: Git, seen: Preview) -> Outcome:
+async def discard(git: Git, seen: TaskPreview) -> TaskOutcome:
     words = (seen.task.folder, seen.fingerprint)
     result = await _run_detached(git, f"Discarding {seen.task.name}", "discard", *words)
     return _parse_outcome(git, seen.task, result, "removed")
 
 
-def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Outcome:
+def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> TaskOutcome:
     *fields, refusal = result.text.split("\0")
     steps = [(step, escaped(value, 400)) for step, _, value in (f.partition(" ") for f in fields)]
     done = dict(steps)
@@ -145,7 +145,7 @@ def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Ou
     elif not result.ok:
         problem = _clean_message(refusal) or str(git.failure(result))
     refs = [value for step, value in steps if step == "saved"]
-    return Outcome("removed" in done, refs, done.get("kept"), problem)
+    return TaskOutcome("removed" in done, refs, done.get("kept"), problem)
 
 
 def _check_name(name: str, fields: list[str]) -> None:

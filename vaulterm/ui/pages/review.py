@@ -17,14 +17,14 @@ from vaulterm.features.paths.files import viewable_as
 from vaulterm.features.paths.printed import FileLocation
 from vaulterm.features.review.comments import Comment
 from vaulterm.features.review.feature import ReviewFeature
+from vaulterm.features.review.model import ReviewModel
 from vaulterm.features.review.patches import escape_name
-from vaulterm.features.review.reading import ReviewReading
-from vaulterm.features.review.reports import remarks_on_checkout
+from vaulterm.features.review.reports import checkout_remarks
 from vaulterm.features.review.sending import send_comments
 from vaulterm.transport.git.changes import (
     ChangedFile,
-    Changes,
-    Scope,
+    ChangeSet,
+    DiffScope,
     check_committable,
     commit_all,
 )
@@ -92,10 +92,10 @@ class ReviewPage(Page):
         window: TerminalWindow,
         pane: Pane,
         tmux_pane: str | None = None,
-        scope: Scope = "uncommitted",
+        scope: DiffScope = "uncommitted",
     ) -> None:
         super().__init__(window)
-        self._reading = ReviewReading(window.app[ReviewFeature].store, pane, tmux_pane)
+        self._reading = ReviewModel(window.app[ReviewFeature].store, pane, tmux_pane)
         self._reading.scope = scope
         self._files: ListView[ChangedFile] = ListView(
             self._draw_file, identity=lambda file: file.path, height=1
@@ -243,7 +243,7 @@ class ReviewPage(Page):
         )
         send = [button(f"Send {counted(count, 'comment')}", self._start_sending, "on-pink")]
         lines = [justify(line, send if count else [], width)]
-        lines += wrap(" ".join(remarks_on_checkout(changes)), width, "yellow")[:3]
+        lines += wrap(" ".join(checkout_remarks(changes)), width, "yellow")[:3]
         lines += wrap(reading.problem and f"Not up to date: {reading.problem}", width, "red")[:2]
         if not self._files.items:
             advice = BRANCH_ADVICE if changes.scope == "uncommitted" else ""
@@ -318,7 +318,7 @@ class ReviewPage(Page):
         comment = old = diff.comment if diff.range_start is None else None
         if not old and (patch := diff.patch):
             hunk = takewhile(lambda line: line.sign != "@", patch.lines[diff.cursor.line + 1 :])
-            on = partial(Comment.on, patch.file.path)
+            on = partial(Comment.from_lines, patch.file.path)
             comment = on(diff.chosen_lines) or on(list(hunk))
 
         def save(text: str) -> None:
@@ -350,18 +350,18 @@ class ReviewPage(Page):
                 window.go_to(reading.pane)
             window.tell(outcome)
 
-    def _write_commit(self, changes: Changes) -> None:
+    def _write_commit(self, changes: ChangeSet) -> None:
         what = f"all changes ({counted(len(changes.files), 'file')})"
         what = what if changes.scope == "uncommitted" else "all that is uncommitted"
         title = f"Commit {what} to {escape_name(changes.tree.branch or 'a detached head')}"
         self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
         check_committable(changes)
 
-    def _start_commit(self, changes: Changes, message: str) -> None:
+    def _start_commit(self, changes: ChangeSet, message: str) -> None:
         self._commit_draft, self._message = message, Span("Committing…", "dim")
         self.window.start(self._commit(changes, message))
 
-    async def _commit(self, changes: Changes, message: str) -> None:
+    async def _commit(self, changes: ChangeSet, message: str) -> None:
         with self._showing_errors():
             name = await commit_all(self._reading.git, changes, message)
             self._commit_draft, self._message = "", Span("")

@@ -9,7 +9,7 @@ from itertools import accumulate, groupby
 from typing import Any, NamedTuple, TypeAlias
 
 from vaulterm.base.width import text_width
-from vaulterm.features.review.patches import DiffLine, escape_of, parse_patch
+from vaulterm.features.review.patches import DiffLine, escape_character, parse_patch
 from vaulterm.transport.git.changes import ChangedFile
 from vaulterm.ui.render.spans import Line, Span
 
@@ -173,7 +173,7 @@ def _with_escapes(text: str, styles: Styles) -> list[str]:
     for index, character in enumerate(text):
         if character == "\t":
             character = " " * (TAB_COLUMNS - column % TAB_COLUMNS)
-        elif escape := escape_of(character):
+        elif escape := escape_character(character):
             line_end = character == "\r" and index == len(text) - 1
             character, styles[index] = escape, f"{styles[index]} dim" if line_end else "on-orange"
         cells.append(character)

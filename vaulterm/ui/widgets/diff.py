@@ -201,7 +201,7 @@ class DiffView(Scrollable):
         self._comments_under = {}
         for comment in self._comments:
             indexes, texts = patch.old if comment.removed else patch.new
-            now = comment.found_in(texts)
+            now = comment.relocate(texts)
             index = indexes.get(now.last, indexes.get(now.first)) if now else None
             numbers = (now or comment).place.rpartition(":")[2]
             label = "" if comment.first == comment.last else f"Lines {numbers}: "
@@ -258,11 +258,11 @@ class DiffView(Scrollable):
 def _same_line(before: ColouredPatch, after: ColouredPatch, index: int) -> int:
     """Where a line of one version of a patch is in the next, or else the nearest by number."""
     for distance, line in enumerate(before.lines[index : index + 5]):
-        if place := Comment.on("", [line]):
+        if place := Comment.from_lines("", [line]):
             if line.old and after.old.texts.get(line.old) == line.text:
                 return max(0, after.old.indexes[line.old] - distance)  # the base has not moved
             indexes, texts = after.old if place.removed else after.new
-            now = place.found_in(texts) or place
+            now = place.relocate(texts) or place
             nearest = min(indexes, key=lambda number: abs(number - now.first), default=0)
             return max(0, indexes.get(nearest, 0) - distance)
     return index

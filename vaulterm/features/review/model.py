@@ -7,7 +7,7 @@ from time import monotonic
 
 from vaulterm.features.review.checkouts import git_of, likely_git_of
 from vaulterm.features.review.comments import ReviewNotes, ReviewStore, checkout_key
-from vaulterm.transport.git.changes import ChangedFile, ChangeReader, Changes, Scope
+from vaulterm.transport.git.changes import ChangedFile, ChangeReader, ChangeSet, DiffScope
 from vaulterm.transport.git.runner import Git, NotARepository
 from vaulterm.workspace.errors import EXPECTED
 from vaulterm.workspace.pane.pane import Pane
@@ -18,15 +18,15 @@ LONGEST_PAUSE_SECONDS = 10.0
 PAUSE_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
 
 
-class ReviewReading:
+class ReviewModel:
     """Follows one program's folder. In the user's tmux, it stays with the pane that it began on."""
 
     def __init__(self, store: ReviewStore, pane: Pane, tmux_pane: str | None) -> None:
         inner = find_tmux_pane(pane)
         self.store, self.pane = store, pane
         self.tmux_pane = tmux_pane or (inner.id if inner else None)
-        self.scope: Scope = "uncommitted"
-        self.changes: Changes | None = None
+        self.scope: DiffScope = "uncommitted"
+        self.changes: ChangeSet | None = None
         self.problem = ""  # why `changes` may be out of date
         self._machine = pane.machine
         self._reader = ChangeReader()
@@ -77,10 +77,10 @@ class ReviewReading:
     async def _read(self, git: Git, on_change: Callable[[], object]) -> None:
         shown = self.changes is not None and self.changes.scope == self.scope
 
-        def take(changes: Changes) -> None:
+        def take(changes: ChangeSet) -> None:
             self.changes, self.problem, self._machine = changes, "", git.machine
 
-        def show_part(changes: Changes) -> None:
+        def show_part(changes: ChangeSet) -> None:
             take(changes)
             on_change()
 
