@@ -117,7 +117,7 @@ async def test_an_ordinary_account_sees_through_sudo(shells, tmp_path):
 
 async def test_a_hidden_program_is_not_taken_for_the_prompt(shells, sshd, monkeypatch):
     """As another account's is under `hidepid`."""
-    hiding = lambda name: remote_script(name).replace("/proc/$kid/", "/absent/")  # noqa: E731
+    hiding = lambda name: remote_script(name).replace("/proc/$child/", "/absent/")  # noqa: E731
     monkeypatch.setattr(script_client, "remote_script", hiding)
     shell = await shells.open(sshd.host())
     shell.type("sh -c 'echo be\"\"gun; sleep 60'")
