@@ -122,9 +122,6 @@ def one_of(*choices: str) -> Callable[[object], str]:
     return check
 
 
-mcp_access = one_of("none", "read", "write")
-
-
 def version(value: object) -> int:
     number = whole_number(1, 1_000_000)(str(value).removesuffix(".0"))
     if number > FILE_VERSION:

@@ -14,7 +14,6 @@ from vaulterm.config.hosts.schema import (
     HostsFile,
     parse_tunnels,
     split_jump,
-    ssh_config_tunnels,
 )
 from vaulterm.config.hosts.targets import (
     SSH_FLAGS,
@@ -242,14 +241,13 @@ class HostResolver:
                 flags |= {key: value for key, value in (("user", user), ("port", port)) if value}
             fields = self.file.values_of(name) | {"tunnels": ()} | flags
         ssh = await self._ssh_values(name, fields)
-        tunnels = list(parse_tunnels(fields))
-        forwards, has_unsupported = ssh_config_tunnels(ssh.options, gateway_ports=ssh.gateway_ports)
-        options = ssh.ssh_options(has_unsupported, self.ssh_config.is_exact)
+        tunnels = {tunnel.name: tunnel for tunnel in parse_tunnels(fields)}
+        options = ssh.ssh_options(self.ssh_config.is_exact)
         options = replace(options, arguments=self._ssh_arguments(name, fields, ssh, options))
         ssh_runs_forwards = options.forwards_left_to_ssh and ssh.from_ssh
         if not ssh_runs_forwards or fields.get("login") == "builtin":
-            names = {tunnel.name for tunnel in tunnels}
-            tunnels += [forward for forward in forwards if forward.name not in names]
+            for forward in filter(None, ssh.forwards):
+                tunnels.setdefault(forward.name, forward)
         hops = split_jump(fields.get("jump", ssh.jump))
         if "jump" in fields and (hops != split_jump(ssh.jump) or options.proxy_command):
             # By another route, the same address may be another machine than the master's.
@@ -264,7 +262,7 @@ class HostResolver:
             env=ssh.env | fields.get("env", {}),
             forward_agent=fields.get("forward_agent", ssh.forward_agent),
             tags=tuple(fields.get("tags", ())),
-            tunnels=tuple(tunnels),
+            tunnels=tuple(tunnels.values()),
             ssh=options,
             **{key: fields[key] for key in _PLAIN_KEYS if key in fields},
         )

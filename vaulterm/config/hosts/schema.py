@@ -1,11 +1,10 @@
-"""What hosts.yaml may hold, and tunnels as that file, a form or the ssh config gives them."""
+"""What hosts.yaml may hold."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Mapping
+from typing import Any, TypeAlias, get_args
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from vaulterm.config import values
 from vaulterm.config.hosts.targets import (
@@ -16,15 +15,9 @@ from vaulterm.config.hosts.targets import (
     parse_target,
     split_port,
 )
-from vaulterm.config.models import TunnelSpec, TunnelType
+from vaulterm.config.models import McpAccess, TunnelSpec
 from vaulterm.config.values import BadValue
 
-_EVERY_INTERFACE = "0.0.0.0"
-_FORWARDS: dict[str, TunnelType] = {
-    "LocalForward": "local",
-    "RemoteForward": "remote",
-    "DynamicForward": "dynamic",
-}
 HostFields: TypeAlias = dict[str, Any]
 
 MAX_JUMP_HOPS = 16
@@ -48,7 +41,7 @@ def _check_listen(value: object) -> int | str:
 
 
 def _check_bind(value: object) -> str:
-    return _EVERY_INTERFACE if value == "*" else check_address(value)
+    return "0.0.0.0" if value == "*" else check_address(value)
 
 
 TUNNEL_KEYS: dict[str, values.Check] = {
@@ -106,39 +99,6 @@ def check_tunnels(value: object) -> list[dict[str, object]]:
     return [tunnel_values(spec) for spec in specs]
 
 
-def ssh_config_tunnels(
-    options: Mapping[str, Sequence[str]], *, gateway_ports: bool
-) -> tuple[list[TunnelSpec], bool]:
-    """The forwards among ssh's options, and whether there is one that Vaulterm cannot run."""
-    tunnels: dict[str, TunnelSpec] = {}
-    has_unsupported = False
-    local_forwards = options.get("localforward", ())
-    for keyword, kind in _FORWARDS.items():
-        for forward in options.get(keyword.lower(), ()):
-            # `ssh -G` prints a forward to a Unix socket a second time, as a dynamic one.
-            if kind == "dynamic" and any(line.startswith(f"{forward} ") for line in local_forwards):
-                continue
-            try:
-                spec = _parse_forward(keyword, forward, gateway_ports and kind != "remote")
-            except BadValue:
-                has_unsupported = True
-            else:
-                tunnels.setdefault(spec.name, replace(spec, autostart=True, from_ssh_config=True))
-    return list(tunnels.values()), has_unsupported
-
-
-def _parse_forward(keyword: str, text: str, binds_all: bool) -> TunnelSpec:
-    # Paths are printed unquoted and may hold spaces, so the cut is before the last word or path.
-    listen, *to = re.split(r" (?=/|\S+$)", re.sub(r"\[([^\]:]*)\]", r"\1", text), maxsplit=1)
-    fields = {"name": f"{keyword} {listen}", "type": _FORWARDS[keyword], "to": "".join(to)}
-    if listen.startswith("/"):
-        return parse_tunnel(fields | {"listen": listen})
-    bind, colon, port = listen.rpartition(":")
-    if bind != "localhost" and (colon or binds_all):
-        fields["bind"] = bind or "*"
-    return parse_tunnel(fields | {"listen": port})
-
-
 def split_jump(jump: str | None) -> list[str]:
     if not jump or jump.lower() == "none":
         return []
@@ -185,7 +145,7 @@ GROUP_KEYS: dict[str, values.Check] = {
     "forward_agent": values.switch,
     "auto_forward": values.switch,
     "login": values.one_of("auto", "builtin", "openssh"),
-    "allow_mcp": values.mcp_access,
+    "allow_mcp": values.one_of(*get_args(McpAccess)),
     "scheme": values.name,
     "tags": _check_tags,
 }

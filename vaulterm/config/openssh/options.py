@@ -3,13 +3,24 @@
 import os
 import re
 from collections.abc import Collection
+from functools import cached_property
 from typing import Literal
 
-from vaulterm.config.models import AgentKeyConstraints, Algorithms, OptionReview, SshOptions
+from msgspec.structs import replace
+
+from vaulterm.config.hosts.schema import parse_tunnel
+from vaulterm.config.models import (
+    AgentKeyConstraints,
+    Algorithms,
+    OptionReview,
+    SshOptions,
+    TunnelSpec,
+)
 from vaulterm.config.openssh.query import PATHS_EXPANDED_BY_SSH
 from vaulterm.config.openssh.reader import OptionValues, matches
 from vaulterm.config.openssh.support import review_options
 from vaulterm.config.paths import Paths
+from vaulterm.config.values import BadValue
 from vaulterm.system import environment
 from vaulterm.system.environment import is_mac, local_account
 
@@ -70,7 +81,6 @@ class SshValues:
         self.user = options["user"][0] if "user" in options else local_account()[0]
         self.port = self._number("port") or 22
         self.forward_agent = self._word("forwardagent", "no") != "no"
-        self.gateway_ports = self._is_on("gatewayports")
         self.jump = self._command("proxyjump")
         pairs = (entry.partition("=") for entry in options.get("setenv", ()))
         self.env = {variable: value for variable, _, value in pairs}
@@ -79,7 +89,34 @@ class SshValues:
     def identity_files(self) -> tuple[str, ...]:
         return self._files("identityfile")
 
-    def ssh_options(self, unsupported_forwards: bool, exact: bool) -> SshOptions:
+    @cached_property
+    def forwards(self) -> list[TunnelSpec | None]:
+        """The forwards as tunnels, with None for each that only ssh can run."""
+        local = self.options.get("localforward", ())
+        return [
+            self._parse_forward(kind, text)
+            for kind in ("local", "remote", "dynamic")
+            for text in self.options.get(f"{kind}forward", ())
+            # `ssh -G` prints a forward to a Unix socket a second time, as a dynamic one.
+            if kind != "dynamic" or not any(line.startswith(f"{text} ") for line in local)
+        ]
+
+    def _parse_forward(self, kind: str, text: str) -> TunnelSpec | None:
+        # Paths are printed unquoted and may hold spaces, so cut before the last word or path.
+        listen, *to = re.split(r" (?=/|\S+$)", re.sub(r"\[([^\]:]*)\]", r"\1", text), maxsplit=1)
+        fields = {"name": f"{kind.title()}Forward {listen}", "type": kind, "to": "".join(to)}
+        if not listen.startswith("/"):
+            bind, colon, listen = listen.rpartition(":")
+            is_gateway = kind != "remote" and self._is_on("gatewayports")
+            if bind != "localhost" and (colon or is_gateway):
+                fields["bind"] = bind or "*"
+        try:
+            spec = parse_tunnel(fields | {"listen": listen})
+        except BadValue:
+            return None
+        return replace(spec, autostart=True, from_ssh_config=True)
+
+    def ssh_options(self, exact: bool) -> SshOptions:
         """Build SshOptions. Unless `exact`, the config has lines that only ssh can judge."""
         named_agent = self._word("forwardagent", "no") not in ("yes", "no")
         control_path = self._first_value("controlpath")
@@ -125,12 +162,12 @@ class SshValues:
             keychain=self._is_on("usekeychain") and is_mac(),
             control_path=control_path and self._path("controlpath", control_path),
             local_command=self._local_command(),
-            forwards_left_to_ssh=unsupported_forwards or self._word("tunnel", "no") != "no",
+            forwards_left_to_ssh=None in self.forwards or self._word("tunnel", "no") != "no",
             quiet=self._word("loglevel") in ("quiet", "silent", "fatal", "error"),
-            review=self._review(unsupported_forwards, exact),
+            review=self._review(exact),
         )
 
-    def _review(self, unsupported_forwards: bool, exact: bool) -> OptionReview:
+    def _review(self, exact: bool) -> OptionReview:
         x11 = self._is_on("forwardx11")
         display = environment.variables().get("DISPLAY", "")
         needs_openssh = {
@@ -140,7 +177,7 @@ class SshValues:
             # XQuartz starts, and writes its cookie, only when xauth asks for it.
             "ForwardX11 to a display that starts on demand": x11 and display.startswith("/"),
             "lines that only ssh can judge, such as Match exec": not (exact or self.from_ssh),
-            _UNSUPPORTED_FORWARD: unsupported_forwards,
+            _UNSUPPORTED_FORWARD: None in self.forwards,
         }
         changed = {keyword: " ".join(self.options[keyword]) for keyword in self._changed}
         if "userknownhostsfile" in changed and self._word("updatehostkeys") == "no":
