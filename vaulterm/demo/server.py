@@ -13,6 +13,7 @@ from io import FileIO
 from pathlib import Path
 from typing import TypeAlias
 
+from vaulterm.base.tasks import TaskOwner
 from vaulterm.demo.home import HOME_NAME, KEY_NAME, PROJECT, create_home, environment
 from vaulterm.system.processes import sessions
 from vaulterm.system.processes.programs import ChildProcess
@@ -36,28 +37,23 @@ async def serve_session(home: Path, session: DemoSession) -> None:
         session.exit(1)
         return
     child, our_ends = _spawn(home, session)
-    with contextlib.ExitStack() as files:
+    tasks = TaskOwner(on_error=None)
+    outputs = zip(our_ends[1:], (session.stdout, session.stderr), strict=False)
+    copying = [tasks.start(_copy_out(*output)) for output in outputs]
+    tasks.start(_copy_in(session, our_ends[0], child))
+    exited = tasks.start(_report_exit(child, copying, session))
+    closed = tasks.start(session.channel.wait_closed())
+    try:
+        await asyncio.wait([exited, closed], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await tasks.close()
         for file in our_ends:
-            files.enter_context(file)
-        outputs = zip(our_ends[1:], (session.stdout, session.stderr), strict=False)
-        copying = [asyncio.create_task(_copy_out(*output)) for output in outputs]
-        endings = [
-            asyncio.create_task(_report_exit(child, copying, session)),
-            asyncio.create_task(session.channel.wait_closed()),
-        ]
-        tasks = [*copying, *endings, asyncio.create_task(_copy_in(session, our_ends[0], child))]
-        try:
-            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+            file.close()
 
 
 def _spawn(home: Path, session: DemoSession) -> tuple[ChildProcess, list[FileIO]]:
-    env = environment(home)
     ends = (*session.get_extra_info("peername")[:2], *session.get_extra_info("sockname")[:2])
-    env = {**session.env, **env, "SSH_CONNECTION": " ".join(map(str, ends))}
+    env = {**session.env, **environment(home), "SSH_CONNECTION": " ".join(map(str, ends))}
     if session.term_type is not None:
         env["TERM"] = session.term_type
     # Without this, bash takes a command over SSH as a reason to read ~/.bashrc.
@@ -158,10 +154,11 @@ async def _serve(folder: Path) -> None:
         gss_host=None,
         x509_trusted_certs=None,
     )
-    loop, over = asyncio.get_running_loop(), asyncio.Event()
+    loop = asyncio.get_running_loop()
+    over = asyncio.Event()
     loop.add_reader(sys.stdin, over.set)
-    for ending in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
-        loop.add_signal_handler(ending, over.set)
+    for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT):
+        loop.add_signal_handler(number, over.set)
     try:
         public = host_key.export_public_key().decode()
         _print_json(folder=str(folder), port=listener.get_port(), host_key=public)

@@ -107,12 +107,7 @@ class AttachServer:
 
     async def _receive_request(self, launch: LaunchConnection) -> LaunchRequest | None:
         hub = self._hub
-        try:
-            async with asyncio.timeout(REQUEST_SECONDS):
-                received = await launch.receive()
-        except TimeoutError:
-            return None
-        if received is None:
+        if (received := await launch.receive(REQUEST_SECONDS)) is None:
             return None
         if not is_own_user(launch.connection):
             raise CommandError("This hub belongs to another user.")

@@ -34,12 +34,13 @@ class LaunchConnection:
         self.terminal: int | None = None
         self._unread = bytearray()
 
-    async def receive(self) -> dict[str, Any] | None:
-        """The next message, or None if the launch has gone or sent something malformed."""
+    async def receive(self, seconds: float | None = None) -> dict[str, Any] | None:
+        """The next message, or None if the launch has gone, is late or sent something malformed."""
         with contextlib.suppress(OSError, ValueError, RecursionError):
-            while b"\n" not in self._unread:
-                if len(self._unread) > MAX_LINE_BYTES or not await self._read():
-                    return None
+            async with asyncio.timeout(seconds):
+                while b"\n" not in self._unread:
+                    if len(self._unread) > MAX_LINE_BYTES or not await self._read():
+                        return None
             line, _, self._unread = self._unread.partition(b"\n")
             if isinstance(received := json.loads(line), dict):
                 return received
@@ -122,8 +123,8 @@ class EarlyLogin:
         self._handed_over = asyncio.Event()
         self._pending_notices: list[tuple[str, str]] = []
         with use_environment(self._environment):
-            if login := host.via if host.container else host:
-                self.links.link(login).log_in_ahead()
+            if host.via or not host.container:  # a container on this computer needs no login
+                self.links.link(host.via or host).log_in_ahead()
 
     @classmethod
     async def begin(

@@ -55,8 +55,6 @@ def _find_hub(name: str | None) -> tuple[Instance | None, list[str]]:
 
 
 class ExecRun:
-    """One run of the command on all its hosts."""
-
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._store = load_hosts()

@@ -25,9 +25,7 @@ SIGNATURE = r"""\bvaulterm['"]? agent-event"""
 
 
 class Hook(Struct, frozen=True):
-    """The command that Claude Code's hooks run."""
-
-    command: str  # without the state
+    command: str  # what Claude Code runs, without the state
     signature: str  # a pattern that finds the command, wherever it was installed from
 
     def entry(self, state: str) -> dict[str, object]:

@@ -9,7 +9,6 @@ from vaulterm.cli.output import print_text
 from vaulterm.client.instances import ClientError
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.hosts.targets import join_port
-from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.features.ports.tunnels.host_ports import PortReport, port_report
 from vaulterm.features.ports.tunnels.owner_check import OwnerGuard
 from vaulterm.system.limits import raise_open_file_limit
@@ -34,14 +33,17 @@ async def _run_tunnel(host_name: str, name: str) -> None:
     if not store.is_saved(host_name):
         raise ClientError(f"There is no saved host {host_name!r}. `vaulterm hosts` lists them.")
     host = await store.resolve(host_name)
-    spec = _find_tunnel(host, name)
+    specs = {spec.name: spec for spec in host.tunnels}
+    if name not in specs:
+        names = ", ".join(map(repr, specs)) or "none"
+        raise ClientError(f"{host.name} has no tunnel called {name!r}. It has {names}.")
     changed = asyncio.Event()
     async with terminal_links() as links:
         machines = Machines(links)
         tunnels = Tunnels(machines, lambda each: _owner_guard(links.link(host), each))
         tunnels.changed.connect(lambda _: changed.set())
         try:
-            await _print_changes(tunnels.start(host, spec), changed)
+            await _print_changes(tunnels.start(host, specs[name]), changed)
         finally:
             await tunnels.close()
             await machines.close()
@@ -54,14 +56,6 @@ def _owner_guard(link: Link, tunnel: Tunnel) -> OwnerGuard:
         return await port_report(link, ports.read(link, accepted_on))
 
     return OwnerGuard(tunnel, lambda: None, read)
-
-
-def _find_tunnel(host: Host, name: str) -> TunnelSpec:
-    for spec in host.tunnels:
-        if spec.name == name:
-            return spec
-    names = ", ".join(repr(spec.name) for spec in host.tunnels)
-    raise ClientError(f"{host.name} has no tunnel called {name!r}. It has {names or 'none'}.")
 
 
 async def _print_changes(tunnel: Tunnel, changed: asyncio.Event) -> None:
