@@ -22,8 +22,6 @@ def load(paths):
         for path, content in ((paths.hosts_file, hosts), (paths.ssh_config, ssh)):
             if content is not None:
                 path.write_bytes(dedent(content).encode() if isinstance(content, str) else content)
-        store = HostStore(paths)
-        store.load()
-        return store
+        return HostStore(paths)
 
     return load

@@ -37,9 +37,7 @@ async def stage():
 
 
 async def demo_host(stage):
-    hosts = HostStore(stage.paths)
-    hosts.load()
-    return await hosts.resolve("demo")
+    return await HostStore(stage.paths).resolve("demo")
 
 
 class Terminal(asyncssh.SSHClientSession):

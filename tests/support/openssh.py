@@ -51,9 +51,7 @@ class SshConfig:
         )
 
     async def host(self, name="web"):
-        store = HostStore(Paths.from_environment())
-        store.load()
-        return await store.resolve(name)
+        return await HostStore(Paths.from_environment()).resolve(name)
 
 
 def way(link):

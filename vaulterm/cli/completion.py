@@ -109,10 +109,7 @@ def _values_for(parameter: Parameter, given: Sequence[str]) -> Iterable[str]:
             from vaulterm.config.hosts.store import HostStore
 
             store = HostStore(Paths.from_environment())
-            store.load()
-            return [
-                each.name
-                for each in (store.summaries() if kind == "hosts" else store.tunnels(given[-1]))
-            ]
+            found = store.summaries() if kind == "hosts" else store.tunnels(given[-1])
+            return [each.name for each in found]
         case words:
             return words

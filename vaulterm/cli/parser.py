@@ -290,7 +290,8 @@ def _parse_like_ssh(parser: argparse.ArgumentParser, words: list[str]) -> argpar
         # The command's first word falls into the host's place; a filler does if there is none.
         host = arguments.target
         parse([*later, "FILLER"])
-        arguments.target, arguments.command = host, [arguments.target, *arguments.command][:-1]
+        arguments.command = [arguments.target, *arguments.command][:-1]
+        arguments.target = host
     return arguments
 
 

@@ -53,7 +53,6 @@ async def _load_and_serve(
     secrets = Secrets()
     start_log(paths.log_file)
     hosts = HostStore(paths)
-    hosts.load()
     # Resolve the host before the screen is taken, so that a bad name is a plain error.
     early = await EarlyLogin.begin(request, hosts, secrets)
     await import_in_thread("vaulterm.hub.serving")

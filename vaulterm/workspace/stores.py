@@ -31,9 +31,7 @@ class Stores(Struct):
 
         A launch has loaded the hosts already, and passes them in.
         """
-        if hosts is None:
-            hosts = HostStore(paths)
-            hosts.load()
+        hosts = hosts or HostStore(paths)
         settings = SettingsStore(paths, parse_chord, KINDS)
         settings.load()
         state = StateStore(paths)

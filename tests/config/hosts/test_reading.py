@@ -175,7 +175,7 @@ def test_a_launch_with_an_unchanged_file_imports_no_parser(load):
     load(EXAMPLE)
     launch = (
         "import sys; from vaulterm.config.hosts.store import HostStore, Paths;"
-        "store = HostStore(Paths.from_environment()); store.load();"
+        "store = HostStore(Paths.from_environment());"
         "print(store.summaries()[1].name, 'ruamel.yaml' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", launch], text=True) == "web False\n"

@@ -63,7 +63,8 @@ class SelfTest:
 
     async def _enter_line(self, line: str) -> Pane:
         """Type a line at a fresh prompt, after ending what the step before left running."""
-        pane, word = self._pane, secrets.token_hex(4)
+        pane = self._pane
+        word = secrets.token_hex(4)
         if pane.busy:
             pane.write(b"\x03")
             await _until(pane, lambda: not pane.busy, "Ctrl-C did not end the program.")

@@ -37,12 +37,13 @@ def _as_store_method(
 
 
 class HostStore:
-    """The saved hosts. Reads see the last `load`; edits work on the file as it is now."""
+    """The saved hosts, as read at creation or by `load`. Edits work on the file as it is now."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._file = YamlFile(paths.hosts_file, paths.state_dir, check_hosts_file)
-        self._loaded: HostResolver | None = None
+        self._file.load()
+        self._resolver = HostResolver(paths, self._file.current, read_ssh_config(paths))
         self._saving = asyncio.Lock()
         self.revision = 0  # grows with each reading of the files, whoever caused it
 
@@ -51,7 +52,7 @@ class HostStore:
         return self._file.error or self._resolver.ssh_config.error
 
     def load(self) -> None:
-        """Read the files. Thread-safe, and never raises: a broken file keeps its last content."""
+        """Read the files again. Thread-safe, and never raises: a broken one keeps its content."""
         self._file.load()
         self._refresh()
 
@@ -120,20 +121,16 @@ class HostStore:
     delete_tunnel = _as_store_method(HostsEditor.delete_tunnel)
     save_snippet = _as_store_method(HostsEditor.save_snippet)
 
-    @property
-    def _resolver(self) -> HostResolver:
-        return self._loaded or self._refresh()
-
-    def _refresh(self) -> HostResolver:
-        ssh_config = self._loaded and self._loaded.ssh_config
-        if not ssh_config or ssh_config.changed_on_disk():
+    def _refresh(self) -> None:
+        ssh_config = self._resolver.ssh_config
+        if ssh_config.changed_on_disk():
             ssh_config = read_ssh_config(self._paths)
-        self._loaded = HostResolver(self._paths, self._file.current, ssh_config)
+        self._resolver = HostResolver(self._paths, self._file.current, ssh_config)
         self.revision += 1
-        return self._loaded
 
     def _edit(self, change: Callable[[HostsEditor], None]) -> None:
-        aliases = self._refresh().ssh_config.aliases
+        self._refresh()
+        aliases = self._resolver.ssh_config.aliases
 
         def edit(data: dict[str, Any], file: HostsFile) -> Renames:
             editor = HostsEditor(data, file, aliases)
@@ -149,7 +146,6 @@ class HostStore:
 def load_hosts() -> HostStore:
     """The user's hosts, for a command that runs without a hub. Raises if a file is broken."""
     store = HostStore(Paths.from_environment())
-    store.load()
     if store.error:
         raise store.error
     return store

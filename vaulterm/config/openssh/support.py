@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from vaulterm.config.models import OptionReview
 
 DESTINATION = "Host HostName Port User"
-# `ssh -G` has already acted on these. Without ssh, nothing does.
+# Options that `ssh -G` has already acted on. Without ssh, nothing does.
 SETTLED = """
     CanonicalDomains CanonicalizeFallbackLocal CanonicalizeHostname CanonicalizeMaxDots
     CanonicalizePermittedCNAMEs ClearAllForwardings IgnoreUnknown RefuseConnection Tag
 """
-# The built-in login does as ssh would.
+# Options that the built-in login honours as ssh would.
 HONOURED = """
     AddKeysToAgent AddressFamily BatchMode CASignatureAlgorithms CertificateFile Ciphers
     Compression ConnectTimeout ControlPath DynamicForward ForwardAgent ForwardX11 GatewayPorts
@@ -22,25 +22,25 @@ HONOURED = """
     SessionType SetEnv StreamLocalBindMask StreamLocalBindUnlink StrictHostKeyChecking
     TCPKeepAlive UpdateHostKeys UserKnownHostsFile
 """
-# These qualify a feature for which OpenSSH takes over at the moment that it is needed.
+# Options of a feature for which OpenSSH takes over when the feature is needed.
 ON_DEMAND = """
     GSSAPIAuthentication GSSAPIClientIdentity GSSAPIKexAlgorithms GSSAPIRenewalForcesRekey
     GSSAPIServerIdentity GSSAPITrustDNS SecurityKeyProvider UseKeychain EnableSSHKeysign
     HostbasedAcceptedAlgorithms ForwardX11Timeout ForwardX11Trusted XAuthLocation LocalCommand
     PermitLocalCommand PermitRemoteOpen TunnelDevice
 """
-# These change only what ssh prints, or nothing any more.
+# Options that change only what ssh prints, or nothing any more.
 COSMETIC = """
     FingerprintHash LogLevel LogVerbose SyslogFacility VisualHostKey WarnWeakCrypto Protocol
 """
-# The built-in login cannot do these.
+# Options that the built-in login cannot honour.
 LEFT_TO_OPENSSH = """
     BindAddress BindInterface CheckHostIP ConnectionAttempts GSSAPIDelegateCredentials
     GSSAPIKeyExchange HostbasedAuthentication IPQoS KbdInteractiveDevices KnownHostsCommand
     NoHostAuthenticationForLocalhost PKCS11Provider ProxyUseFdpass RekeyLimit RevokedHostKeys
     Tunnel VerifyHostKeyDNS VersionAddendum
 """
-# Neither way of logging in applies these, which describe the ssh command's own session.
+# Options of the ssh command's own session, which neither way of logging in applies.
 NOT_APPLIED = {
     "ChannelTimeout": "idle panes and tunnels stay open",
     "ControlMaster": "a master that is running is used, but none is started for ssh to share",

@@ -94,7 +94,8 @@ class _Patch:
         self.splices: list[_Splice] = []
 
     def apply(self) -> str:
-        pieces, position = [], 0
+        pieces = []
+        position = 0
         for start, end, replacement in sorted(self.splices, key=lambda splice: splice[:2]):
             pieces += [self._text[position:start], replacement]
             position = max(position, end)
@@ -138,7 +139,8 @@ class _Patch:
         self.splices.append(_Splice(start, node.end, lead + inline(wanted)))
 
     def _change_mapping(self, node: YamlNode, wanted: dict[str, object], path: KeyPath) -> None:
-        removed, written = [], set()
+        removed = []
+        written = set()
         for index, entry in enumerate(node.entries):
             assert entry.key is not None
             key = entry.key.data
