@@ -104,8 +104,9 @@ async def test_cancelled_call_types_nothing_when_leave_comes_later(app, monkeypa
         assert (await call(client, "list_panes"))["panes"][0]["is_caller"]
         sending = asyncio.create_task(call(client, "send_input", pane=pane.id, text="dropped"))
         await asked.wait()
+        (request,) = (task for task in asyncio.all_tasks() if "_respond" in repr(task.get_coro()))
         sending.cancel()
-        await until(lambda: not any("_run_route" in repr(task) for task in asyncio.all_tasks()))
+        await until(lambda: request.done())
         answer.set()
         await call(client, "send_input", pane=pane.id, text="typed")
     await until(lambda: "typed" in "".join(pane.emulator.screen_text()))
