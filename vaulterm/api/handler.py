@@ -59,26 +59,11 @@ async def serve_client(
 async def _respond(registry: Registry, request: Request, exchange: HttpExchange) -> None:
     """Run the request's command. One that blocks is cancelled if its client leaves."""
     command, in_path = _find_route(registry, request)
-
-    async def run() -> None:
-        try:
-            context = registry.context_for(command, request.caller)
-            # A route that takes no values ignores any that come.
-            declared = command.body_arguments
-            values = _check_values(context, request.values, declared) if declared else {}
-            for argument in command.arguments:
-                if argument.name in in_path:
-                    values[argument.name] = argument.parse(context, in_path[argument.name])
-            result = await registry.call(command, context, values)
-        except Exception as error:
-            status = next((status for kind, status in HTTP_CODES if isinstance(error, kind)), 500)
-            raise HttpError(status, explain_error(error)) from None
-        await _send_result(exchange, result)
-
+    running = _run_route(registry, command, in_path, request, exchange)
     if not command.blocks:
-        return await run()
+        return await running
     tasks = TaskOwner(on_error=None)
-    work = tasks.start(run())
+    work = tasks.start(running)
     departure = tasks.start(exchange.wait_until_client_left())
     try:
         await asyncio.wait((work, departure), return_when=asyncio.FIRST_COMPLETED)
@@ -87,7 +72,24 @@ async def _respond(registry: Registry, request: Request, exchange: HttpExchange)
     return None if work.cancelled() else work.result()
 
 
-async def _send_result(exchange: HttpExchange, result: object) -> None:
+async def _run_route(
+    registry: Registry,
+    command: Command,
+    in_path: dict[str, str],
+    request: Request,
+    exchange: HttpExchange,
+) -> None:
+    try:
+        context = registry.context_for(command, request.caller)
+        declared = command.body_arguments  # a route that takes no values ignores any that come
+        values = _check_values(context, request.values, declared) if declared else {}
+        for argument in command.arguments:
+            if argument.name in in_path:
+                values[argument.name] = argument.parse(context, in_path[argument.name])
+        result = await registry.call(command, context, values)
+    except Exception as error:
+        status = next((status for kind, status in HTTP_CODES if isinstance(error, kind)), 500)
+        raise HttpError(status, explain_error(error)) from None
     if isinstance(result, AsyncGenerator):
         async with contextlib.aclosing(result):
             await exchange.stream(result)
