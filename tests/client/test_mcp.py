@@ -104,7 +104,7 @@ async def test_cancelled_call_types_nothing_when_leave_comes_later(app, monkeypa
         assert (await call(client, "list_panes"))["panes"][0]["is_caller"]
         sending = asyncio.create_task(call(client, "send_input", pane=pane.id, text="dropped"))
         await asked.wait()
-        (request,) = (task for task in asyncio.all_tasks() if "_respond" in repr(task.get_coro()))
+        (request,) = (task for task in asyncio.all_tasks() if "_run_route" in repr(task.get_coro()))
         sending.cancel()
         await until(lambda: request.done())
         answer.set()
