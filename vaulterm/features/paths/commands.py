@@ -27,8 +27,8 @@ from vaulterm.workspace.pane.program_location import (
 from vaulterm.workspace.windows.window import Window
 
 command = Section("Files")
-MOST_LISTED = 200
-LONGEST_LABEL = 56  # the list would cut off the end of a longer one, which matters most
+MAX_LISTED = 200
+MAX_LABEL = 56  # the list would cut off the end of a longer one, which matters most
 
 
 class NoSuchPath(NotFound):
@@ -47,7 +47,7 @@ async def open_path(ctx: Context, path: str | None = None, *, pane: Pane) -> str
             raise CommandError(f"This pane shows no path of a file on {pane.machine.name}.")
         if (chosen := await ctx.window.choose("Paths, newest first", list(files))) is None:
             return None
-        candidates = [Candidate(files[chosen].location)]  # it may have gone meanwhile
+        candidates = [Candidate(files[chosen].location)]  # look again: the file may have gone
     else:
         candidates = typed_candidates(path)
     return await open_first(ctx, pane, candidates)
@@ -96,32 +96,32 @@ async def _find_existing(
     history = ctx.app[PathsFeature].histories.get(pane)
     earlier = history.earlier_folders() if history else []  # now, since the rows may move
 
-    async def search(where: ProgramLocation) -> list[FoundPath]:
-        usable = [each for each in candidates if where.can_resolve(each.location.path)]
+    async def search(location: ProgramLocation) -> list[FoundPath]:
+        usable = [each for each in candidates if location.can_resolve(each.location.path)]
         if not usable:
             return []
-        return await find_all(pane.machine, usable, where.folder, earlier, only_first=only_first)
+        return await find_all(pane.machine, usable, location.folder, earlier, only_first=only_first)
 
     # The status is nearly always right, so search by it during the round trips that check it.
-    shown = last_known_location(pane)
+    assumed = last_known_location(pane)
     if pane.connected:
-        found, where = await asyncio.gather(search(shown), locate_program(pane))
+        found, confirmed = await asyncio.gather(search(assumed), locate_program(pane))
     else:
-        found, where = await search(shown), shown
-    if (where.folder, where.obstacle) != (shown.folder, shown.obstacle):
-        found = await search(where)
-    if not found and not all(where.can_resolve(each.location.path) for each in candidates):
-        raise NoSuchPath(where.explanation)
+        found, confirmed = await search(assumed), assumed
+    if (confirmed.folder, confirmed.obstacle) != (assumed.folder, assumed.obstacle):
+        found = await search(confirmed)
+    if not found and not all(confirmed.can_resolve(each.location.path) for each in candidates):
+        raise NoSuchPath(confirmed.explanation)
     return found
 
 
 def _by_label(files: Sequence[FoundPath]) -> dict[str, FoundPath]:
     """Label each place once, as it was printed, unless that would not tell two files apart."""
     labelled: dict[str, FoundPath] = {}
-    for each in files:
-        for location in (each.candidate.location, each.location):
+    for file in files:
+        for location in (file.candidate.location, file.location):
             label = escaped(str(location), 2 * MAX_PATH)
-            label = label if len(label) <= LONGEST_LABEL else f"…{label[1 - LONGEST_LABEL :]}"
-            if labelled.setdefault(label, each).location == each.location:
+            label = label if len(label) <= MAX_LABEL else f"…{label[1 - MAX_LABEL :]}"
+            if labelled.setdefault(label, file).location == file.location:
                 break
-    return dict(list(labelled.items())[:MOST_LISTED])
+    return dict(list(labelled.items())[:MAX_LISTED])

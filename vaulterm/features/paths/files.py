@@ -13,7 +13,7 @@ from vaulterm.workspace.errors import CommandError
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp")
 MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
-LOOK_SECONDS = 15.0
+FIND_SECONDS = 15.0
 READ_SECONDS = 300.0
 
 Viewable: TypeAlias = Literal["picture", "markdown"]
@@ -57,12 +57,12 @@ async def find_all(
         likely = [candidate.folder, earlier[0].folder if earlier else ""]
         return [*_inside(likely, path), path, *_inside(doubtful, path)]
 
-    tried = [paths_to_try(each) for each in candidates]
-    paths = list(dict.fromkeys(path for each in tried for path in each))
+    attempts = [paths_to_try(each) for each in candidates]
+    paths = list(dict.fromkeys(path for each in attempts for path in each))
     result = await machine.run(
         script_argv("find-paths.sh", folder or "", "first" if only_first else "all"),
         stdin=to_bytes("".join(f"{path}\n" for path in paths)),
-        seconds=LOOK_SECONDS,
+        seconds=FIND_SECONDS,
     )
     fields = result.text.split("\0")
     answers = {
@@ -71,9 +71,10 @@ async def find_all(
         if full.startswith("/")
     }
     found: list[FoundPath] = []
-    for candidate, each in zip(candidates, tried, strict=True):
-        answer = next((answers[path] for path in each if path in answers), None)
-        if answer and not (found and candidate.span.stop > found[-1].candidate.span.start):
+    for candidate, tried in zip(candidates, attempts, strict=True):
+        answer = next((answers[path] for path in tried if path in answers), None)
+        overlaps = found and candidate.span.stop > found[-1].candidate.span.start
+        if answer and not overlaps:
             kind, full = answer
             found.append(FoundPath(candidate, candidate.location._replace(path=full), kind))
     return found
@@ -84,7 +85,7 @@ def _inside(folders: list[str], path: str) -> list[str]:
 
 
 async def read_file(machine: Machine, path: str, limit: int, *, whole: bool = False) -> bytes:
-    """At most one byte more than `limit`. A device or a pipe is refused, since it may never end.
+    """Read at most `limit` + 1 bytes. A device or a pipe is refused, since it may never end.
 
     With `whole`, a file over the limit is refused before any of it crosses the link.
     """

@@ -21,14 +21,14 @@ MAX_LINES = 1000  # read from the newest back, or upwards from a click
 MAX_CHARACTERS = 100_000  # of those lines, for the list
 MAX_CANDIDATES = 5000
 MAX_PATH = 1024
-MOST_PARTS = 10  # of a path, between spaces, brackets and other punctuation
+MAX_WORDS = 10  # of a path, between spaces, brackets and other punctuation
 EDGE_COLUMNS = 2  # a program that breaks its own lines may leave a margin
 
 _BREAK = "\0"  # stands for the line end and indent of a row that a program may have broken
 _SEPARATORS = r"""\s\0'"`‘’“”«»()\[\]{}<>,;:=|!?*#─-╿、。「」：；，（）！？"""
 _WORD = regex(rf"[^{_SEPARATORS}]+")
 # What a path may begin with, or what may come before it, inside a word.
-_LEAD = regex(r"[ab]/|@|-[A-Za-z](?=[/.])|\.{3}|[^\w/.~]+")
+_PREFIX = regex(r"[ab]/|@|-[A-Za-z](?=[/.])|\.{3}|[^\w/.~]+")
 _NEVER_INSIDE = regex(r"""[\n"`‘“”<>|*─-╿]|  |: |://|:\d""")
 _LIKELY = regex(r"[^\W\d].*/|/.*[^\W\d]|\.[^\W\d]\w*$")
 _NUMBER = r"(\d{1,9})(?!\d)"
@@ -63,7 +63,7 @@ class Candidate(NamedTuple):
 
 
 def typed_candidates(text: str) -> list[Candidate]:
-    """A path that was given whole. A file's name may itself end like a line number."""
+    """The candidates for a whole, typed path. A file's name may itself end like a line number."""
     candidates = [Candidate(FileLocation(text))]
     position = _POSITION.search(text)
     if position and position.start() and not text[position.end() :].strip(":"):
@@ -79,13 +79,14 @@ def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
     text = _ScreenText(emulator, point.line - MAX_LINES, point.line + below)
     index = text.lines.index_of(point)
     words = text.words(index - MAX_PATH, index + MAX_PATH)
-    at = bisect_right(words, index, key=re.Match.start)
-    near = text.candidates(words[max(0, at - 2 * MOST_PARTS) : at + MOST_PARTS], only_likely=False)
-    return sorted((each for each in near if index in each.span), key=lambda each: -len(each.span))
+    clicked = bisect_right(words, index, key=re.Match.start)
+    nearby = words[max(0, clicked - 2 * MAX_WORDS) : clicked + MAX_WORDS]
+    covering = (each for each in text.candidates(nearby, only_likely=False) if index in each.span)
+    return sorted(covering, key=lambda each: -len(each.span))
 
 
 def newest_candidates(emulator: Emulator) -> Iterator[Candidate]:
-    """Newest first, and of overlapping ones the longest. Another thread may iterate them."""
+    """Candidates from the newest back, longest first. Another thread may iterate them."""
     stop = emulator.line_count
     text = _ScreenText(emulator, stop - MAX_LINES, stop)
     end = len(text.lines.text)
@@ -101,18 +102,18 @@ class _ScreenText:
         stop = min(stop, emulator.line_count)
         self.lines = LogicalLines(emulator, first, stop)
         self._starts = [self.lines.start_of(line) for line in range(first, stop + 1)]
-        whole, widest = self.lines.text, emulator.size[0] - EDGE_COLUMNS
+        whole, full_width = self.lines.text, emulator.size[0] - EDGE_COLUMNS
 
-        def joined(gap: re.Match[str]) -> str:
+        def mark_break(gap: re.Match[str]) -> str:
             row = whole[self._starts[bisect_right(self._starts, gap.start()) - 1] : gap.start()]
-            return _BREAK * len(gap[0]) if text_width(row) >= widest else gap[0]
+            return _BREAK * len(gap[0]) if text_width(row) >= full_width else gap[0]
 
-        self._text = re.sub(r"(?<=\S) *\n *(?=\S)", joined, whole)
+        self._text = re.sub(r"(?<=\S) *\n *(?=\S)", mark_break, whole)
         self._make_folders = [(0, "")]
         entered = [""]
-        for said in _MAKE.finditer(whole):
-            entered = [*entered, said[2]] if said[1] == "Entering" else entered[:-1] or [""]
-            self._make_folders.append((said.end(), entered[-1]))
+        for message in _MAKE.finditer(whole):
+            entered = [*entered, message[2]] if message[1] == "Entering" else entered[:-1] or [""]
+            self._make_folders.append((message.end(), entered[-1]))
 
     def words(self, start: int, stop: int) -> list[re.Match[str]]:
         return list(_WORD.finditer(self._text, max(start, 0), stop))
@@ -127,22 +128,23 @@ class _ScreenText:
             position = _POSITION.match(after.replace(_BREAK, ""))
             if only_likely and not (position or _LIKELY.search(text[word.start() : end][-200:])):
                 continue
-            past = end + (
-                position.end() + after.count(_BREAK, 0, position.end()) if position else 0
-            )
+            span_end = end
+            if position:
+                span_end += position.end() + after.count(_BREAK, 0, position.end())
             row = self._first + bisect_right(self._starts, end - 1) - 1
             folder = self._make_folders[bisect_right(self._make_folders, (end,)) - 1][1]
-            for begin, path in self._paths(words[max(0, number - MOST_PARTS) : number + 1], end):
+            for begin, path in self._paths(words[max(0, number - MAX_WORDS) : number + 1], end):
                 likely = bool(position or _LIKELY.search(path[-200:]))
-                yield Candidate(_location(path, position), row, range(begin, past), likely, folder)
+                span = range(begin, span_end)
+                yield Candidate(_location(path, position), row, span, likely, folder)
 
     def _paths(self, words: list[re.Match[str]], end: int) -> Iterator[tuple[int, str]]:
         """The paths that end there and begin in one of these words, the longest first."""
         text = self._text
         for word in words:
-            lead, first = _LEAD.match(word[0]), word.start()
+            prefix, first = _PREFIX.match(word[0]), word.start()
             bracket = [first - 1] if text[first - 1 : first] in ("(", "[") else []
-            for begin in (*bracket, first, *([first + lead.end()] if lead else [])):
+            for begin in (*bracket, first, *([first + prefix.end()] if prefix else [])):
                 path = text[begin:end].replace(_BREAK, "")
                 if not 0 < len(path) <= MAX_PATH or _NEVER_INSIDE.search(path):
                     continue

@@ -19,9 +19,10 @@ async def git_of(pane: Pane, tmux_pane: str | None = None, *, log_in: bool = Tru
 
 def likely_git_of(pane: Pane, tmux_pane: str | None) -> Git | None:
     """`git_of` by the last process report, or None if a fresh scan of the pane could differ."""
-    inner, status = find_tmux_pane(pane, tmux_pane), pane.status
-    terminal = inner or pane.report
-    if not (terminal and pane.connected and status.settled) or (inner and not inner.active):
+    listed, status = find_tmux_pane(pane, tmux_pane), pane.status
+    terminal = listed or pane.report
+    is_hidden = listed and not listed.active
+    if is_hidden or not (terminal and pane.connected and status.settled):
         return None
     behind_launcher = status.agent and status.pid not in [p.pid for p in terminal.foreground[:1]]
     folder = None if behind_launcher or folder_may_lag(pane) else last_known_location(pane).folder

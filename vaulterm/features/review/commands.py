@@ -54,8 +54,7 @@ async def send(ctx: Context, pane: Pane) -> str | None:
     from vaulterm.features.review.sending import send_comments
 
     store = ctx.app[ReviewFeature].store
-    outcome = await send_comments(store, pane, "user" if ctx.interactive else "client")
     if not ctx.interactive:
-        return outcome
-    ctx.window.tell(outcome)
+        return await send_comments(store, pane, "client")
+    ctx.window.tell(await send_comments(store, pane, "user"))
     return None

@@ -25,7 +25,7 @@ MAX_TICKED_CHECKOUTS = 20  # those with comments are never forgotten
 
 
 class Comment(Struct, frozen=True):
-    """On the lines `first` to `last` of the file, or if `removed`, of the file as it was."""
+    """A comment on the lines `first` to `last` of the file, or if `removed`, of its old text."""
 
     path: str
     first: int
@@ -55,8 +55,8 @@ class Comment(Struct, frozen=True):
 
         def starts_at(first: int) -> bool:
             return all(
-                lines.get(number, "\n")[:MAX_QUOTED_CHARACTERS] == own
-                for number, own in enumerate(code, first)
+                lines.get(number, "\n")[:MAX_QUOTED_CHARACTERS] == quoted
+                for number, quoted in enumerate(code, first)
             )
 
         if starts_at(self.first):
@@ -81,7 +81,8 @@ def compose_message(
             heading = now.place if now else f"{comment.place} (this code has changed since)"
         signed = any(line.startswith("-") for line in comment.quote)
         quote = [f"> {escape_hidden(line if signed else line[1:])}" for line in comment.quote]
-        quote[MAX_QUOTED_LINES:] = ["> …"] * (len(quote) > MAX_QUOTED_LINES)
+        if len(quote) > MAX_QUOTED_LINES:
+            quote[MAX_QUOTED_LINES:] = ["> …"]
         parts.append("\n".join([heading, *quote, *map(escape_hidden, comment.text.split("\n"))]))
     return "\n\n".join(parts)
 
@@ -107,7 +108,7 @@ class ReviewStore:
         self._state = state
         self._notes: dict[str, ReviewNotes] = {}
         self._loaded = False
-        self.sending = asyncio.Lock()
+        self.send_lock = asyncio.Lock()
 
     async def load(self) -> Self:
         if not self._loaded:
@@ -136,8 +137,8 @@ class ReviewStore:
 
     def set_seen(self, key: str, version: str, seen: bool) -> Coroutine[Any, Any, None]:
         def change(notes: ReviewNotes) -> ReviewNotes:
-            others = [each for each in notes.seen if each != version]
-            return replace(notes, seen=(*others[-MAX_TICKS:], *[version] * seen))
+            others = tuple(each for each in notes.seen if each != version)[-MAX_TICKS:]
+            return replace(notes, seen=(*others, version) if seen else others)
 
         return self._change(key, change)
 
@@ -146,7 +147,7 @@ class ReviewStore:
     ) -> Coroutine[Any, Any, None]:
         def rewrite(saved: dict[str, Any]) -> dict[str, Any]:
             saved[key] = msgspec.to_builtins(change(_parse_notes(saved.pop(key, {}))))
-            only_ticked = [name for name, value in saved.items() if not _has_comments(value)]
+            only_ticked = [name for name, notes in saved.items() if not _has_comments(notes)]
             for name in only_ticked[:-MAX_TICKED_CHECKOUTS]:
                 del saved[name]
             return saved

@@ -14,30 +14,29 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import find_tmux_pane
 
 REFRESH_SECONDS = 1.5
-LONGEST_PAUSE_SECONDS = 10.0
+MAX_PAUSE_SECONDS = 10.0
 PAUSE_FACTOR = 3  # a slow checkout is read for at most a quarter of the time
 
 
 class ReviewModel:
-    """Follows one program's folder. In the user's tmux, it stays with the pane that it began on."""
+    """The changes in one program's folder. In the user's tmux, it stays with its first pane."""
 
     def __init__(self, store: ReviewStore, pane: Pane, tmux_pane: str | None) -> None:
-        inner = find_tmux_pane(pane)
+        active = find_tmux_pane(pane)
         self.store, self.pane = store, pane
-        self.tmux_pane = tmux_pane or (inner.id if inner else None)
+        self.tmux_pane = tmux_pane or (active.id if active else None)
         self.scope: DiffScope = "uncommitted"
         self.changes: ChangeSet | None = None
         self.problem = ""  # why `changes` may be out of date
-        self._machine = pane.machine
         self._reader = ChangeReader()
 
     @property
     def git(self) -> Git:
-        return Git(self._machine, self.changes.tree.root if self.changes else "")
+        return Git(self.pane.machine, self.changes.tree.root if self.changes else "")
 
     @property
     def key(self) -> str:
-        return checkout_key(self._machine, self.git.folder)
+        return checkout_key(self.pane.machine, self.git.folder)
 
     @property
     def notes(self) -> ReviewNotes:
@@ -52,37 +51,33 @@ class ReviewModel:
     async def follow(self, on_change: Callable[[], object]) -> None:
         """Read until cancelled. The likely folder is read first, since confirming it is slow."""
         await self.store.load()
-        unconfirmed = self.changes is None
+        folder_is_guess = self.changes is None
         if likely := self.git if self.changes else likely_git_of(self.pane, self.tmux_pane):
             with contextlib.suppress(*EXPECTED):
                 await self._read(likely, on_change)
-                on_change()
-        first = True  # the user asked for the first read, so only that may log in
+        is_first = True  # the user asked for the first read, so only that may log in
         while True:
-            began, before = monotonic(), (self.changes, self.problem)
+            began = monotonic()
             try:
-                git = await git_of(self.pane, self.tmux_pane, log_in=first)
+                git = await git_of(self.pane, self.tmux_pane, log_in=is_first)
                 await self._read(git, on_change)
-                unconfirmed = False
+                folder_is_guess = False
             except EXPECTED as error:
                 self.problem = str(error)
-                if unconfirmed or isinstance(error, NotARepository):
+                if folder_is_guess or isinstance(error, NotARepository):
                     self.changes = None
-            if (self.changes, self.problem) != before:
                 on_change()
-            pause = 0 if first else PAUSE_FACTOR * (monotonic() - began)
-            first = False
-            await asyncio.sleep(min(max(REFRESH_SECONDS, pause), LONGEST_PAUSE_SECONDS))
+            pause = 0 if is_first else PAUSE_FACTOR * (monotonic() - began)
+            is_first = False
+            await asyncio.sleep(min(max(REFRESH_SECONDS, pause), MAX_PAUSE_SECONDS))
 
     async def _read(self, git: Git, on_change: Callable[[], object]) -> None:
-        shown = self.changes is not None and self.changes.scope == self.scope
-
-        def take(changes: ChangeSet) -> None:
-            self.changes, self.problem, self._machine = changes, "", git.machine
-
-        def show_part(changes: ChangeSet) -> None:
-            take(changes)
+        def show(changes: ChangeSet) -> None:
+            self.changes, self.problem = changes, ""
             on_change()
 
-        # What is shown stays on the screen until all of the new is there.
-        take(await self._reader.read(git, self.scope, None if shown else show_part))
+        # Old changes stay on the screen until all of the new ones have been read.
+        is_blank = self.changes is None or self.changes.scope != self.scope
+        changes = await self._reader.read(git, self.scope, show if is_blank else None)
+        if (changes, "") != (self.changes, self.problem):
+            show(changes)

@@ -21,7 +21,7 @@ _INVISIBLE = regex(
 )
 _MODES = {"100644": "a plain file", "100755": "executable", "120000": "a symbolic link"}
 _MODE_LINE = regex(rb"\n(new mode|new file mode) ([0-9]{6})\n")
-NOT_SHOWN = {
+_NO_DIFF = {
     "binary": "A binary file.",
     "huge": f"A huge file: over {MAX_FILE_BYTES >> 20} MB, so it is not shown.",
     "unreadable": "This file cannot be read.",
@@ -63,7 +63,7 @@ def escape_name(path: str) -> str:
 
 
 def decoded_lines(data: bytes) -> Iterator[str]:
-    """Yield the lines as text. For a thread: it sleeps at times, so the loop gets the GIL."""
+    """Yield the lines as text. Run it in a thread: it sleeps at times, to release the GIL."""
     for number, line in enumerate(io.BytesIO(data), 1):
         if number % _LINES_PER_PAUSE == 0:
             time.sleep(0.0001)
@@ -75,8 +75,8 @@ def file_remarks(file: ChangedFile) -> list[str]:
     remarks = [f"Renamed from {escape_name(file.old_path)}."] if file.old_path else []
     if found := _MODE_LINE.search(file.patch[:16384].partition(b"\n@@")[0] + b"\n"):
         mode = found[2].decode()
-        if found[1] == b"new mode" or mode != "100644":
-            remarks += [f"It is now {_MODES[mode]}."] if mode in _MODES else []
+        if mode in _MODES and (found[1] == b"new mode" or mode != "100644"):
+            remarks.append(f"It is now {_MODES[mode]}.")
     elif b"\nnew file mode " in file.patch:
         remarks.append("It was replaced by another kind of file.")
     if file.status == "conflicted":
@@ -86,7 +86,7 @@ def file_remarks(file: ChangedFile) -> list[str]:
     elif file.content == "submodule" and not file.patch and file.status != "untracked":
         remarks.append("A submodule with uncommitted changes. Review it from a pane inside it.")
     elif file.content != "text":
-        remarks.append(NOT_SHOWN[file.content])
+        remarks.append(_NO_DIFF[file.content])
     elif not (remarks or file.added or file.removed):
         remarks.append("It has no changes." if file.status == "unchanged" else "An empty file.")
     return remarks
@@ -113,13 +113,11 @@ def parse_patch(file: ChangedFile) -> ParsedPatch:
         for line in hunk:
             if len(lines) % (5 * _LINES_PER_PAUSE) == 0:
                 time.sleep(0.0001)
-            text = line.value.removesuffix("\n")
-            if line.line_type == "\\":
-                lines.append(DiffLine("\\", "No newline at the end of the file."))
+            sign, text = line.line_type, line.value.removesuffix("\n")
+            if sign == "\\":
+                lines.append(DiffLine(sign, "No newline at the end of the file."))
             else:
-                lines.append(
-                    DiffLine(line.line_type, text, line.source_line_no, line.target_line_no)
-                )
+                lines.append(DiffLine(sign, text, line.source_line_no, line.target_line_no))
     return ParsedPatch(lines, _pair_changed_lines(lines))
 
 
@@ -130,5 +128,6 @@ def _pair_changed_lines(lines: list[DiffLine]) -> dict[int, int]:
         if sign == "+":
             for old, new in zip(removed, run, strict=False):
                 partners[old], partners[new] = new, old
-        removed = list(run) if sign == "-" else removed if sign == "\\" else []
+        if sign != "\\":  # a note may stand between the two
+            removed = list(run) if sign == "-" else []
     return partners

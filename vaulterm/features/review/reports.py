@@ -24,10 +24,9 @@ def checkout_remarks(changes: ChangeSet) -> list[str]:
         remarks.append("No base branch was found, so these are the uncommitted changes.")
     if changes.overlooked:
         remarks.append(f"Git is told to overlook changes to {_first_names(changes.overlooked)}.")
-    if changes.partly_staged:
-        listed = {file.path for file in changes.files}
-        if unlisted := [path for path in changes.partly_staged if path not in listed]:
-            remarks.append(f"A change is staged, but undone in the file: {_first_names(unlisted)}.")
+    listed = {file.path for file in changes.files} if changes.partly_staged else ()
+    if unlisted := [path for path in changes.partly_staged if path not in listed]:
+        remarks.append(f"A change is staged, but undone in the file: {_first_names(unlisted)}.")
     return remarks
 
 
@@ -37,7 +36,7 @@ def _first_names(paths: Sequence[str]) -> str:
 
 
 async def diff_report(pane: Pane, scope: DiffScope, path: str | None, *, brief: bool) -> object:
-    """A `brief` report is for a language model: it is cut short, and its names are escaped."""
+    """The pane's changes as JSON. A `brief` one, for a model, is cut and has escaped names."""
     changes = await ChangeReader().read(await git_of(pane, log_in=not brief), scope)
     files, notes, tree = changes.files, checkout_remarks(changes), changes.tree
     if path and (path := posixpath.relpath(posixpath.join(tree.root, path), tree.root)) != ".":
@@ -60,7 +59,8 @@ async def diff_report(pane: Pane, scope: DiffScope, path: str | None, *, brief: 
 
 def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, object]]:
     records: list[dict[str, object]] = []
-    room, name = BRIEF_BYTES, escape_name if brief else str
+    name = escape_name if brief else str
+    room = BRIEF_BYTES
     for file in files:
         patch, notes = file.patch, file_remarks(file)
         if brief and len(patch) > room:
@@ -68,19 +68,16 @@ def _file_records(files: list[ChangedFile], brief: bool) -> list[dict[str, objec
             patch = patch[: patch.rfind(b"\n", 0, room) + 1] if alone else b""
             notes.append("The patch is cut here." if alone else "Ask for its patch with `path`.")
         room -= len(patch)
-        text = "".join(
-            escape_hidden(line.removesuffix("\n")) + "\n" for line in decoded_lines(patch)
-        )
-        records.append(
-            {
-                "path": name(file.path),
-                "status": file.status,
-                "added": file.added,
-                "removed": file.removed,
-                "old_path": file.old_path and name(file.old_path),
-                "content": file.content,
-                "notes": notes,
-                "patch": text,
-            }
-        )
+        lines = (escape_hidden(line.removesuffix("\n")) + "\n" for line in decoded_lines(patch))
+        record: dict[str, object] = {
+            "path": name(file.path),
+            "status": file.status,
+            "added": file.added,
+            "removed": file.removed,
+            "old_path": file.old_path and name(file.old_path),
+            "content": file.content,
+            "notes": notes,
+            "patch": "".join(lines),
+        }
+        records.append(record)
     return records

@@ -20,13 +20,13 @@ from vaulterm.workspace.pane.program_location import find_tmux_pane
 
 
 async def _read_file_lines(git: Git, path: str) -> dict[int, str]:
-    """A file's lines by number. It has none if it is no regular file, or cannot be read."""
+    """A file's lines by number. Empty if it is no regular file, or cannot be read."""
     result = await git.call("file_text", path, check=False, max_bytes=MAX_FILE_BYTES)
     lines = (line.removesuffix("\n") for line in decoded_lines(result.stdout))
     return await asyncio.to_thread(lambda: dict(enumerate(lines, 1)))
 
 
-async def _git_at_top(pane: Pane, tmux_pane: str | None = None) -> Git:
+async def _git_at_root(pane: Pane, tmux_pane: str | None = None) -> Git:
     git = await git_of(pane, tmux_pane)
     return git._replace(folder=(await git.working_tree()).root)
 
@@ -36,7 +36,7 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
     first, last = (int(found[1]), int(found[2] or found[1])) if found else (1, 0)
     if last < first:
         raise UsageError(f"LINE is a number, or a range such as 10-14, not {numbers[:40]!r}.")
-    git = await _git_at_top(pane)
+    git = await _git_at_root(pane)
     path = posixpath.relpath(posixpath.join(git.folder, path), git.folder)
     name, root = escape_name(path[:200]), escape_name(git.folder)
     if path.partition("/")[0] == "..":
@@ -53,8 +53,8 @@ async def add_comment(store: ReviewStore, pane: Pane, path: str, numbers: str, t
 
 def agent_entry(pane: Pane, tmux_pane: str | None) -> InboxEntry:
     """The agent that would get a paste now. Raises if there is none, or it asks something."""
-    inner = find_tmux_pane(pane, tmux_pane)
-    place = inner.id if inner else tmux_pane
+    listed = find_tmux_pane(pane, tmux_pane)
+    place = listed.id if listed else tmux_pane
     if not (turn := pane.status.turn_at(place)):
         raise CommandError("No agent is in front in that pane. The comments are kept.")
     if turn.state == "asking" or any(each.tmux_pane == place for each in pane.status.questions):
@@ -75,17 +75,16 @@ async def send_comments(
 ) -> str:
     """Paste the comments, with no Enter, and forget them. Returns a sentence for the user."""
     await store.load()
-    async with store.sending:  # a second Send finds them gone
+    async with store.send_lock:  # so that a second Send finds the comments gone
         entry = agent_entry(pane, tmux_pane)
-        git = await _git_at_top(pane, entry.tmux_pane)
+        git = await _git_at_root(pane, entry.tmux_pane)
         if reviewed_root not in (None, git.folder):
             raise CommandError(f"{entry.program} is in another checkout now. Nothing was sent.")
         key = checkout_key(git.machine, git.folder)
         if not (comments := store[key].comments):
             raise CommandError("There are no comments to send.")
-        files = {
-            path: await _read_file_lines(git, path) for path in {each.path for each in comments}
-        }
+        paths = {comment.path for comment in comments}
+        files = {path: await _read_file_lines(git, path) for path in paths}
         message = await asyncio.to_thread(compose_message, git.folder, comments, files)
         await AnswerSender(entry, writer).paste(message)
         await store.change_comments(key, remove=comments)

@@ -39,8 +39,8 @@ def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
 
 async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -> str | None:
     """Run the entry's line. Returns its pane, or None if it runs in the background."""
-    window, folder = ctx.window, await ctx.folder_of(pane)
-    tab = ctx.workspace.tab_of(pane)
+    folder = await ctx.folder_of(pane)
+    window, tab = ctx.window, ctx.workspace.tab_of(pane)
     variables = {
         "VAULTERM_PANE": pane.id,
         "VAULTERM_HOST": pane.host.name if pane.host else "local",
@@ -59,10 +59,10 @@ async def _run_entry(ctx: Context, title: str, entry: UserCommand, pane: Pane) -
         return window.open_tab(host, start).focused.id
     if entry.place == "split":
         return window.split(pane, "right", host, start).id
-    own = shell_argv(entry.run)
-    for popup in tab.popups if ctx.interactive else ():  # its key hides it or brings it back
-        same = popup.start.command[-len(own) :] == own and popup.host == host
-        if same and not popup.ended and (popup is pane or popup.start.cwd == folder):
+    argv = shell_argv(entry.run)
+    for popup in tab.popups if ctx.interactive else ():  # the key hides it or brings it back
+        is_same = popup.start.command[-len(argv) :] == argv and popup.host == host
+        if is_same and not popup.ended and (popup is pane or popup.start.cwd == folder):
             window.go_to(window.view_of(tab).focused if popup is pane else popup)
             return popup.id
     return window.open_popup(pane, host, start).id

@@ -34,8 +34,8 @@ class UserCommandsFeature(Feature):
                 async for data in command:
                     tail = (tail + data)[-TAIL_BYTES:]
             if command.status:
-                said = _last_line(command.stderr) or _last_line(tail)
-                raise CommandError(f"{title} failed with exit code {command.status}{said or '.'}")
+                detail = _last_line(command.stderr) or _last_line(tail)
+                raise CommandError(f"{title} failed with exit code {command.status}{detail or '.'}")
             self.app.workspace.tell(f"{title} finished{_last_line(tail) or '.'}")
 
         if len(self._running) >= MAX_RUNNING:
@@ -46,5 +46,6 @@ class UserCommandsFeature(Feature):
 
 
 def _last_line(output: bytes) -> str:
+    """The last line after a colon, to end a message with. Empty if there is none."""
     line = clean(output.decode(errors="replace").rstrip().rpartition("\n")[2])
     return line and f": {line}"

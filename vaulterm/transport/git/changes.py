@@ -34,7 +34,7 @@ MAX_TOTAL_BYTES = 32 << 20
 _BATCH_BYTES = 1 << 20  # of files, so that the first patches show early on a slow link
 _BATCH_NAME_BYTES = 8000  # quoted twice more, they must still fit in one SSH request
 _EARLY_BYTES = 16 << 10
-_MOST_WARNINGS = 3
+_MAX_WARNINGS = 3
 _GIT_SAYS = "Git says: "
 _LIST_CHANGED = 75  # the exit status of `commit_all`
 
@@ -88,25 +88,34 @@ async def list_changes(git: Git, scope: DiffScope) -> ChangeSet:
     for path in filter(None, rest):  # submodules with changes inside
         file = files.get(path) or ChangedFile(path, "modified")
         files[path] = replace(file, content="submodule", stamp=f"{file.stamp} dirty")
-    said = dict.fromkeys(result.stderr.decode(errors="replace").splitlines())
-    warnings = [_GIT_SAYS + clean(line) for line in said if line][:_MOST_WARNINGS]
-    if not (staged.whole and unstaged.whole):
+    git_warnings = filter(None, dict.fromkeys(result.stderr.decode(errors="replace").splitlines()))
+    warnings = [_GIT_SAYS + clean(line) for line in git_warnings][:_MAX_WARNINGS]
+    if not (staged.is_complete and unstaged.is_complete):
         warnings.append("More files changed than can be listed. These are only the first.")
     elif len(files) > MAX_FILES:
         warnings.append(f"{len(files) - MAX_FILES} more files changed, and are not listed.")
-    stamps, unreadable = staged.stamps | unstaged.stamps, staged.unreadable | unstaged.unreadable
+    stamps = staged.stamps | unstaged.stamps
+    unreadable = staged.unreadable | unstaged.unreadable
+
+    def with_stamp(file: ChangedFile) -> ChangedFile:
+        size, times = stamps.get(file.path, (0, ""))
+        stamp = f"{file.stamp} {size} {times}"
+        if file.path in unreadable:
+            file = replace(file, content="unreadable")
+        elif size > MAX_FILE_BYTES:
+            file = replace(file, content="huge")
+        version = _digest(file.path, to_bytes(stamp))
+        return replace(file, size=size, stamp=f"{base} {stamp}", version=version)
+
     tracked_first = sorted(files.values(), key=lambda file: file.status == "untracked")
-    listed = [
-        _stamped(file, base, *stamps.get(file.path, (0, "")), file.path in unreadable)
-        for file in sorted(tracked_first[:MAX_FILES], key=lambda file: file.path)
-    ]
+    listed = sorted(map(with_stamp, tracked_first[:MAX_FILES]), key=lambda file: file.path)
     partly_staged = [word[3:] for word in unstaged.words if _PARTLY_STAGED.match(word)]
     changes = ChangeSet(tree, scope, base, base_name or None, listed, warnings, result.stdout)
     return changes._replace(overlooked=overlooked.splitlines(), partly_staged=partly_staged)
 
 
 class _PathList:
-    """What `describe_paths` in git.sh prints."""
+    """Parses the paths and stamps that `describe_paths` in git.sh prints."""
 
     def __init__(self, output: Iterator[str]) -> None:
         self.words: list[str] = []
@@ -120,19 +129,19 @@ class _PathList:
             else:
                 self.stamps |= {path: (int(n), rest) for n, rest, path in _STAMP.findall(word)}
         last = self.words.pop() if self.words else "/"  # the exit status, or a word that was cut
-        self.whole = last.startswith("/")
-        self.failed = self.whole and last != "/0"
+        self.is_complete = last.startswith("/")
+        self.failed = self.is_complete and last != "/0"
 
 
 def _combine_statuses(staged: list[str], unstaged: list[str]) -> dict[str, ChangedFile]:
     """The files against the base, from the index against it and the files against the index."""
     files: dict[str, ChangedFile] = {}
     words = iter(staged)
-    for facts in words:
-        status = _STATUSES.get(facts.rpartition(" ")[2][:1], "modified")
+    for header in words:
+        status = _STATUSES.get(header.rpartition(" ")[2][:1], "modified")
         old = next(words, None) if status == "renamed" else None
         if path := next(words, None):
-            files[path] = ChangedFile(path, status, old, stamp=facts)
+            files[path] = ChangedFile(path, status, old, stamp=header)
     for word in unstaged:
         code, path = word[:2], word[3:]
         before = files.get(path)
@@ -143,7 +152,7 @@ def _combine_statuses(staged: list[str], unstaged: list[str]) -> dict[str, Chang
         elif before and before.status == "conflicted":
             continue
         elif code.endswith("D"):
-            gone = before.old_path or path if before else path
+            gone = before.old_path if before and before.old_path else path
             files.pop(path, None)
             if not (before and before.status == "added"):
                 files[gone] = ChangedFile(gone, "deleted")
@@ -152,89 +161,79 @@ def _combine_statuses(staged: list[str], unstaged: list[str]) -> dict[str, Chang
     return files
 
 
-def _stamped(file: ChangedFile, base: str, size: int, stamp: str, unreadable: bool) -> ChangedFile:
-    content = "unreadable" if unreadable else "huge" if size > MAX_FILE_BYTES else file.content
-    stamp = f"{file.stamp} {size} {stamp}"
-    version = _digest(file.path, to_bytes(stamp))
-    return replace(file, content=content, size=size, stamp=f"{base} {stamp}", version=version)
-
-
 def _digest(path: str, data: bytes) -> str:
     return hashlib.blake2s(to_bytes(path) + b"\0" + data, digest_size=8).hexdigest()
 
 
 class ChangeReader:
-    """Reads a checkout again and again. It keeps the patches of files that have not changed."""
+    """Reads a checkout repeatedly, and keeps the patches of files that have not changed."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[str, ChangedFile], ChangedFile] = {}
+        self._root = ""
+        self._known: dict[ChangedFile, ChangedFile] = {}  # each file as listed, and as read
 
     async def read(
         self, git: Git, scope: DiffScope, on_progress: Callable[[ChangeSet], object] | None = None
     ) -> ChangeSet:
         """Read the changes. `on_progress` gets partial results, for a page that is still empty."""
+        wants_early = on_progress is not None and scope != "branch"
         listed, early = await asyncio.gather(
-            list_changes(git, scope), _early_patches(git, bool(on_progress) and scope != "branch")
+            list_changes(git, scope), _early_patches(git, wants_early)
         )
-        root = listed.tree.root
-        keys = [(root, file) for file in listed.files]
-        known = self._known = {key: self._known[key] for key in keys if key in self._known}
-
-        wanted = [key[1] for key in keys if key not in known and key[1].content == "pending"]
-        # These may be older than their stamps, so they are shown but not kept.
+        earlier = self._known if listed.tree.root == self._root else {}
+        self._root = listed.tree.root
+        known = self._known = {file: earlier[file] for file in listed.files if file in earlier}
+        wanted = [file for file in listed.files if file not in known and file.content == "pending"]
+        # Early patches may be older than the files' stamps, so they are shown but not kept.
         previews = {
-            file.path: _with_patch(file, early[_diff_header(file.path)])
+            file: _with_patch(file, early[_diff_header(file.path)])
             for file in wanted
             if _diff_header(file.path) in early and file.status in ("modified", "added", "deleted")
         }
 
-        def so_far() -> ChangeSet:
-            files = [known.get(key) or previews.get(key[1].path) or key[1] for key in keys]
+        def read_so_far() -> ChangeSet:
+            files = (known.get(file) or previews.get(file) or file for file in listed.files)
             changed = [file for file in files if file.status != "unchanged"]
             return listed._replace(files=_join_moves(changed))
 
+        git = git._replace(folder=listed.tree.root)
         for batch in _split_into_batches(wanted):
             if on_progress:
-                on_progress(so_far())
+                on_progress(read_so_far())
             room = MAX_TOTAL_BYTES - sum(len(file.patch) for file in known.values())
-            found = await _read_batch(git._replace(folder=root), listed.base, batch, room)
-            known |= {(root, file): read for file, read in zip(batch, found, strict=True)}
-        return so_far()
+            known.update(zip(batch, await _read_batch(git, listed.base, batch, room), strict=True))
+        return read_so_far()
 
 
 def _join_moves(files: list[ChangedFile]) -> list[ChangedFile]:
     """Join a deleted file and an untracked one with the same contents, as `mv` leaves them."""
-    deleted = {_object_names(file)[0]: file for file in files if file.status == "deleted"}
+    deleted = {_blob_ids(file)[0]: file for file in files if file.status == "deleted"}
     moved: dict[str, ChangedFile | None] = {}
     for file in files if deleted else ():
-        name = _object_names(file)[1] if file.status == "untracked" and file.size else b""
+        name = _blob_ids(file)[1] if file.status == "untracked" and file.size else b""
         if name and (old := deleted.pop(name, None)):
-            patch = b"%b\nrename from %b\nrename to %b\n" % (
-                _diff_header(old.path, file.path),
-                *map(_c_quoted, (old.path, file.path)),
-            )
-            moved[old.path] = None
-            moved[file.path] = _with_patch(
-                replace(file, status="renamed", old_path=old.path), patch
-            )
+            fields = _diff_header(old.path, file.path), _c_quoted(old.path), _c_quoted(file.path)
+            patch = b"%b\nrename from %b\nrename to %b\n" % fields
+            renamed = replace(file, status="renamed", old_path=old.path)
+            moved[old.path], moved[file.path] = None, _with_patch(renamed, patch)
     return [kept for file in files if (kept := moved.get(file.path, file))]
 
 
-def _object_names(file: ChangedFile) -> list[bytes]:
-    names = file.patch[:8192].partition(b"\nindex ")[2].partition(b"\n")[0].partition(b"..")
-    return [names[0], names[2]]
+def _blob_ids(file: ChangedFile) -> tuple[bytes, ...]:
+    """The old and the new id of the contents, from the patch's `index` line."""
+    return file.patch[:8192].partition(b"\nindex ")[2].partition(b"\n")[0].partition(b"..")[::2]
 
 
 def _split_into_batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFile]]:
     batch: list[ChangedFile] = []
     size = names = 0
     for file in files:
-        own = len(to_bytes(quoted([file.path, file.old_path or ""]))) + 8
-        if batch and (size + file.size > _BATCH_BYTES or names + own > _BATCH_NAME_BYTES):
+        name_bytes = len(to_bytes(quoted([file.path, file.old_path or ""]))) + 8
+        if batch and (size + file.size > _BATCH_BYTES or names + name_bytes > _BATCH_NAME_BYTES):
             yield batch
             batch, size, names = [], 0, 0
         batch.append(file)
-        size, names = size + file.size, names + own
+        size, names = size + file.size, names + name_bytes
     if batch:
         yield batch
 
@@ -341,38 +340,38 @@ def _with_patch(file: ChangedFile, patch: bytes) -> ChangedFile:
         return replace(file, content="text" if file.status == "conflicted" else "unreadable")
     if not patch.startswith(b"diff --git "):
         patch = _diff_header(file.path) + b"\n" + patch
-    heads, _, bodies = zip(
-        *(p.partition(b"\n@@") for p in patch.split(b"\ndiff --git ")), strict=True
-    )
+    parts = (part.partition(b"\n@@") for part in patch.split(b"\ndiff --git "))
+    heads, _, bodies = zip(*parts, strict=True)
     head = heads[0]
     file = replace(file, patch=patch, version=_digest(file.path, patch.partition(b"\n")[2]))
     if file.status == "modified" and len(heads) == 1 and b"\nnew file mode" in head:
         file = replace(file, status="added")  # by `git add -N`
     if b"\nBinary files " in head:
         return replace(file, content="binary")
-    if b" 160000\n" in head and bodies[0].count(b"Subproject commit ") > 0:
+    if b" 160000\n" in head and b"Subproject commit " in bodies[0]:
         return replace(file, content="submodule")
     added, removed = (sum(body.count(sign) for body in bodies) for sign in (b"\n+", b"\n-"))
     return replace(file, content="text", added=added, removed=removed)
 
 
-def check_committable(seen: ChangeSet) -> None:
-    if operation := seen.tree.operation:
+def check_committable(changes: ChangeSet) -> None:
+    if operation := changes.tree.operation:
         raise GitError(f"A {operation} is under way. Finish it in the pane.")
-    if any(file.status == "conflicted" for file in seen.files):
+    if any(file.status == "conflicted" for file in changes.files):
         raise GitError("Some files have conflicts. Resolve them in the pane first.")
-    if any(not warning.startswith(_GIT_SAYS) for warning in seen.warnings):
+    if any(not warning.startswith(_GIT_SAYS) for warning in changes.warnings):
         raise GitError("Not every change is listed here, so commit them in the pane.")
-    if not seen.files:
+    if not changes.files:
         raise GitError("There is nothing to commit.")
 
 
-async def commit_all(git: Git, seen: ChangeSet, message: str) -> str:
-    """Commit the uncommitted changes, if they are still those that were seen. Returns its name."""
-    check_committable(seen)
-    blob = b"blob %d\0%b" % (len(seen.listing), seen.listing)
+async def commit_all(git: Git, changes: ChangeSet, message: str) -> str:
+    """Commit the uncommitted changes, if they are still `changes`. Returns the commit's id."""
+    check_committable(changes)
+    blob = b"blob %d\0%b" % (len(changes.listing), changes.listing)
     hashes = (hashlib.new(kind, blob).hexdigest() for kind in ("sha1", "sha256"))
-    git, call = git._replace(folder=seen.tree.root), ("commit_all", seen.scope, *hashes)
+    git = git._replace(folder=changes.tree.root)
+    call = "commit_all", changes.scope, *hashes
     try:
         result = await git.call(*call, stdin=to_bytes(message), check=False, seconds=WRITE_SECONDS)
     except MachineUnreachable as error:

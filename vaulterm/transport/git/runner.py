@@ -11,7 +11,7 @@ from vaulterm.transport.scripts import script_argv
 READ_SECONDS = 60.0
 WRITE_SECONDS = 600.0  # a hook may run a test suite
 TREE_FIELDS = 4
-_MOST_REASON_LINES = 12
+_MAX_REASON_LINES = 12
 
 
 class GitError(MachineError):
@@ -74,16 +74,15 @@ class Git(NamedTuple):
 
     def failure(self, result: CommandResult) -> GitError:
         """The error for a result that is not ok. It ends with the last lines that git printed."""
-        where = self.machine.name
-        said = (result.stderr.strip() or result.stdout[-4096:]).decode(errors="replace")
+        machine = self.machine.name
+        output = (result.stderr.strip() or result.stdout[-4096:]).decode(errors="replace")
         if result.status is None:
-            return GitError(f"Git on {where} printed more than Vaulterm reads.")
+            return GitError(f"Git on {machine} printed more than Vaulterm reads.")
         if result.status == 127:
-            return GitError(f"Git is not installed on {where}.")
-        if said.startswith(("fatal: not a git repository (or", "fatal: this operation must be")):
-            return NotARepository(
-                f"{escaped(self.folder, 200)} on {where} is not in a git checkout."
-            )
-        lines = [clean(line, 300).removeprefix("fatal: ") for line in said.splitlines()]
-        reason = "\n".join([*filter(None, lines)][-_MOST_REASON_LINES:])
-        return GitError(f"Git on {where} failed: {reason or f'exit status {result.status}.'}")
+            return GitError(f"Git is not installed on {machine}.")
+        if output.startswith(("fatal: not a git repository (or", "fatal: this operation must be")):
+            folder = escaped(self.folder, 200)
+            return NotARepository(f"{folder} on {machine} is not in a git checkout.")
+        lines = [clean(line, 300).removeprefix("fatal: ") for line in output.splitlines()]
+        reason = "\n".join([*filter(None, lines)][-_MAX_REASON_LINES:])
+        return GitError(f"Git on {machine} failed: {reason or f'exit status {result.status}.'}")

@@ -11,7 +11,7 @@ from vaulterm.transport.scripts import script_argv, script_with_arguments, to_by
 
 _REFUSED, _CHANGED = 70, 75  # exit statuses of tasks.sh
 _TASK_FIELDS = 7
-_MOST_MESSAGE_LINES = 10
+_MAX_MESSAGE_LINES = 10
 _UNREADABLE = "Git's description of the tasks could not be read."
 
 
@@ -50,7 +50,7 @@ class Repository(NamedTuple):
 
 
 class TaskPreview(NamedTuple):
-    """What a merge or a discard would act on. It is done only while the fingerprint holds."""
+    """What a merge or a discard would act on. Each is refused if the fingerprint changes."""
 
     task: Task
     fingerprint: str
@@ -69,15 +69,10 @@ class TaskOutcome(NamedTuple):
 
 
 async def read_repository(git: Git, *, counted: bool = False) -> Repository:
-    match await _query_fields(git, "list_tasks", *["counted"] * counted):
+    match await _query_fields(git, "list_tasks", *(["counted"] if counted else [])):
         case [main, here, has_setup, setup, *rest]:
             rows = zip(*[iter(rest)] * _TASK_FIELDS, strict=False)
-            tasks = [
-                Task(
-                    folder, branch, base, _count(ahead), _count(behind), _count(files), clean(state)
-                )
-                for folder, branch, base, ahead, behind, files, state in rows
-            ]
+            tasks = [_parse_task(*row) for row in rows]
             return Repository(git._replace(folder=main), here, setup if has_setup else None, tasks)
     raise GitError(_UNREADABLE)
 
@@ -92,7 +87,8 @@ async def check_new_task(git: Git, name: str) -> None:
 
 async def create_task(git: Git, name: str) -> tuple[Task, str]:
     """Make the worktree. Returns the new task, and remarks on what it lacks."""
-    fields = _fields(git, await _run_detached(git, f"Making {escaped(name)}", "create_task", name))
+    result = await _run_detached(git, f"Making {escaped(name)}", "create_task", name)
+    fields = _parse_fields(git, result)
     _check_name(name, fields)
     match fields:
         case [_, base, folder, remarks]:
@@ -115,17 +111,19 @@ async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> 
     raise GitError(_UNREADABLE)
 
 
-async def merge(git: Git, seen: TaskPreview, message: str, *, keep: bool = False) -> TaskOutcome:
+async def merge(
+    git: Git, confirmed: TaskPreview, message: str, *, keep: bool = False
+) -> TaskOutcome:
     """Merge the task into its base. Raises unless the base then has the task's work."""
-    words = (seen.task.folder, seen.fingerprint, message, "keep" * keep)
-    result = await _run_detached(git, f"Merging {seen.task.name}", "merge", *words)
-    return _parse_outcome(git, seen.task, result, "merged")
+    words = (confirmed.task.folder, confirmed.fingerprint, message, "keep" if keep else "")
+    result = await _run_detached(git, f"Merging {confirmed.task.name}", "merge", *words)
+    return _parse_outcome(git, confirmed.task, result, "merged")
 
 
-async def discard(git: Git, seen: TaskPreview) -> TaskOutcome:
-    words = (seen.task.folder, seen.fingerprint)
-    result = await _run_detached(git, f"Discarding {seen.task.name}", "discard", *words)
-    return _parse_outcome(git, seen.task, result, "removed")
+async def discard(git: Git, confirmed: TaskPreview) -> TaskOutcome:
+    words = (confirmed.task.folder, confirmed.fingerprint)
+    result = await _run_detached(git, f"Discarding {confirmed.task.name}", "discard", *words)
+    return _parse_outcome(git, confirmed.task, result, "removed")
 
 
 def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> TaskOutcome:
@@ -135,7 +133,7 @@ def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> Ta
     if goal not in done:
         if result.status == _CHANGED:
             raise TaskChanged(f"{task.name} has changed meanwhile, so it was left as it is.")
-        _fields(git, result)  # raises with the reason, if there is one
+        _parse_fields(git, result)  # raises with the reason, if there is one
         raise GitError(_UNREADABLE)
     problem = None
     if "left" in done:
@@ -158,16 +156,18 @@ def _check_name(name: str, fields: list[str]) -> None:
         )
 
 
-def _count(text: str) -> int | None:
-    return int(text) if text.isdecimal() and len(text) < 10 else None
+def _parse_task(folder: str, branch: str, base: str, *rest: str) -> Task:
+    *counts, state = rest
+    ahead, behind, files = (int(n) if n.isdecimal() and len(n) < 10 else None for n in counts)
+    return Task(folder, branch, base, ahead, behind, files, clean(state))
 
 
 def _clean_message(text: str) -> str:
     lines = (escaped(line.replace("\t", " ").strip(), 400) for line in text.split("\n"))
-    return "\n".join([*filter(None, lines)][:_MOST_MESSAGE_LINES])
+    return "\n".join([*filter(None, lines)][:_MAX_MESSAGE_LINES])
 
 
-def _fields(git: Git, result: CommandResult) -> list[str]:
+def _parse_fields(git: Git, result: CommandResult) -> list[str]:
     """The fields that tasks.sh printed. Raises if it refused or failed."""
     *fields, refusal = result.text.split("\0")
     if result.status == _REFUSED:
@@ -180,7 +180,7 @@ def _fields(git: Git, result: CommandResult) -> list[str]:
 async def _run_script(
     git: Git, argv: list[str], call: tuple[str, ...], seconds: float
 ) -> CommandResult:
-    """Call a function of tasks.sh. It goes on stdin, since some servers limit a command line."""
+    """Call a function of tasks.sh. The script goes on stdin, as command lines are limited."""
     script = f"{script_with_arguments('git.sh', ':')}\n{script_with_arguments('tasks.sh', *call)}"
     return await git.machine.run(
         argv, folder=git.folder, stdin=to_bytes(script), seconds=seconds, log_in=git.log_in
@@ -189,17 +189,19 @@ async def _run_script(
 
 async def _query_fields(git: Git, *call: str) -> list[str]:
     """Run a brief function of tasks.sh, and return its fields."""
-    return _fields(git, await _run_script(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS))
+    return _parse_fields(
+        git, await _run_script(git, ["sh", "-c", 'eval "$(cat)"'], call, READ_SECONDS)
+    )
 
 
-async def _run_detached(git: Git, doing: str, *call: str) -> CommandResult:
+async def _run_detached(git: Git, title: str, *call: str) -> CommandResult:
     """Run a function of tasks.sh that goes on to its end even if the link is cut."""
     try:
         return await _run_script(git, script_argv("detach.sh"), call, WRITE_SECONDS)
     except (MachineUnreachable, CommandTimeout) as error:
         cause = "is taking very long" if isinstance(error, CommandTimeout) else "lost its link"
         raise GitError(
-            f"{doing} {cause}. If it had begun, it goes on to its end on {git.machine.name}, "
+            f"{title} {cause}. If it had begun, it goes on to its end on {git.machine.name}, "
             "and nothing is lost. The Tasks page shows how it went, and any saved work is under "
             "refs/vaulterm/saved."
         ) from error

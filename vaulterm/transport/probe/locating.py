@@ -22,7 +22,7 @@ from vaulterm.transport.probe.sources.via_script import ProcessSource, PsSource,
 MAX_ATTEMPTS = 3
 MAX_MULTIPLEXERS = 3  # one inside the other
 _WRAPPERS = SHELL_NAMES | {"sudo", "doas", "su", "runuser", "script", "time", "timeout", "bwrap"}
-# Their programs run under a server that the probe cannot question.
+# These run programs under a server that the probe cannot query.
 _OPAQUE_MULTIPLEXERS = frozenset(
     {"zellij", "dtach", "abduco", "shpool", "tmate", "run0", "systemd-run"}
 )
@@ -47,16 +47,16 @@ class _ProcessContext(NamedTuple):
     same_files: bool = True
     same_network: bool = True
     executable: str = ""
-    input: str = ""  # what its standard input is; empty if that may not be read
+    stdin: str = ""  # its path; empty if that may not be read
 
 
-class _FrontProcessUnlisted(MachineError):
-    """Something is in front that the list of processes lacks: it has just begun, or is hidden."""
+class _ForegroundUnlisted(MachineError):
+    """The list of processes lacks the foreground one, which has just begun or is hidden."""
 
 
 async def locate(source: ProcessSource, shell: int, is_agent: IsAgent) -> ProgramPlace:
     for _ in range(MAX_ATTEMPTS - 1):
-        with contextlib.suppress(_FrontProcessUnlisted):
+        with contextlib.suppress(_ForegroundUnlisted):
             return await _locate_once(source, shell, is_agent)
     return await _locate_once(source, shell, is_agent)
 
@@ -70,18 +70,18 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
         if len(tree.foreground) + len(tree.background) >= parsing.MAX_DESCENDANTS:
             raise MachineError(f"It has {parsing.MAX_DESCENDANTS} processes or more.")
         pids = [each.pid for each in (tree.shell, *tree.foreground)]
-        found, fronts = await asyncio.gather(
+        contexts, fronts = await asyncio.gather(
             _read_context(source, pids), source.script.ask(("fronts", tree.shell.pid))
         )
         front = parsing.to_number(fronts.by_pid("front").get(tree.shell.pid, "")) or 0
-        alone = found.keys() <= {tree.shell.pid} and is_interactive_shell(tree.shell)
-        if alone and front > 0 and front != tree.shell.pid:
-            raise _FrontProcessUnlisted("The program in front is hidden from your account.")
-        processes = _without_agent_tools(tree, found, is_agent)
+        shell_alone = contexts.keys() <= {tree.shell.pid} and is_interactive_shell(tree.shell)
+        if shell_alone and front > 0 and front != tree.shell.pid:
+            raise _ForegroundUnlisted("The program in front is hidden from your account.")
+        processes = _without_agent_tools(tree, contexts, is_agent)
         # A screen server is its first client's child, and so are all of its windows.
         client = next(filter(is_multiplexer, processes), None)
         processes = processes[: processes.index(client) + 1] if client else processes
-        place = _build_place(tree, processes, found, is_agent)
+        place = _build_place(tree, processes, contexts, is_agent)
         if place.clients or not place.same_files:
             return place
         if opaque := _OPAQUE_MULTIPLEXERS.intersection(map(process_name, processes)):
@@ -89,9 +89,8 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
         if not client:
             return place
         if place.account:
-            raise MachineError(
-                f"What runs inside another account's {process_name(client)} is hidden."
-            )
+            name = process_name(client)
+            raise MachineError(f"What runs inside another account's {name} is hidden.")
         multiplexer = multiplexer_of(source, client, tree)
         await multiplexer.scan(trees, is_agent, printed=True)
         tree = next(iter(multiplexer.active_trees), None)
@@ -99,17 +98,17 @@ async def _locate_once(source: ProcessSource, shell: int, is_agent: IsAgent) -> 
 
 
 def _without_agent_tools(
-    tree: ProcessTree, found: Mapping[int, _ProcessContext], is_agent: IsAgent
+    tree: ProcessTree, contexts: Mapping[int, _ProcessContext], is_agent: IsAgent
 ) -> list[Process]:
     """Leave out an agent's tools and MCP servers, which may run anywhere and get no keys."""
     kept: list[Process] = []
     under_agent: set[int] = set()
     tools: set[int] = set()
     for process in (tree.shell, *tree.foreground):
-        if (own := found.get(process.pid)) is None:
-            continue  # it has just ended
-        terminal = own.input.startswith(("/dev/pts/", "/dev/tty"))
-        has_keys = terminal if own.input else bool(tree.ttys.get(process.pid))
+        if (context := contexts.get(process.pid)) is None:
+            continue  # the process has just ended
+        reads_tty = context.stdin.startswith(("/dev/pts/", "/dev/tty"))
+        has_keys = reads_tty if context.stdin else bool(tree.ttys.get(process.pid))
         if process.parent in tools or (process.parent in under_agent and not has_keys):
             tools.add(process.pid)
             continue
@@ -124,20 +123,20 @@ def _without_agent_tools(
 def _build_place(
     tree: ProcessTree,
     processes: list[Process],
-    found: Mapping[int, _ProcessContext],
+    contexts: Mapping[int, _ProcessContext],
     is_agent: IsAgent,
 ) -> ProgramPlace:
-    around = [found[process.pid] for process in processes]
-    clients = (as_client(each, processes, found[each.pid].executable) for each in processes)
+    relevant = [contexts[process.pid] for process in processes]
+    clients = (as_client(each, processes, contexts[each.pid].executable) for each in processes)
     # sudo itself is root's, whatever account it leads to.
-    accounts = [each.account for each in around if each.account]
+    accounts = [each.account for each in relevant if each.account]
     return ProgramPlace(
         program=_program_with_keys(processes, is_agent),
         pids=tuple(process.pid for process in processes),
         clients=tuple(filter(None, clients)),
         account=max(reversed(accounts), key=lambda name: name != "root", default=None),
-        same_files=all(each.same_files for each in around),
-        same_network=all(each.same_network for each in around),
+        same_files=all(each.same_files for each in relevant),
+        same_network=all(each.same_network for each in relevant),
         cwd=tree.cwd,
     )
 
@@ -159,7 +158,7 @@ async def _read_context(source: ProcessSource, pids: list[int]) -> dict[int, _Pr
         )
         inputs = dict(parsing.lsof_names(records.lines("inputs")))
         return {
-            pid: _ProcessContext(None if user == source.user else user, input=inputs.get(pid, ""))
+            pid: _ProcessContext(None if user == source.user else user, stdin=inputs.get(pid, ""))
             for pid, user in users.items()
             if user
         }
