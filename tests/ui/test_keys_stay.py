@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from tests.support.crowd import crowded_ui
 from tests.support.screens import open_ui
 from tests.support.waiting import until
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretQuestion
@@ -186,6 +187,18 @@ async def test_the_rest_of_a_line_does_not_fall_out_of_a_page_that_closed(line, 
         await ui.command("1")
         await ui.type("ls")
         assert typed(ui) == {"p1": b"ls"}
+
+
+async def test_only_the_user_closes_a_reply_box():
+    async with crowded_ui(tabs=3) as ui:
+        await ui.command("i")
+        await ui.wait_text("npm test")
+        await ui.type("r")
+        await script(ui, "pane.focus p1")
+        await ui.type("not yet")
+        assert "not yet" in ui.text() and not typed(ui)
+        await ui.command("1")
+        assert not ui.window.overlays.top
 
 
 @pytest.mark.parametrize("leave", ["escape", "enter", "click", "command"])

@@ -200,8 +200,9 @@ class TerminalWindow(Window):
 
     def show_panes(self) -> None:
         self.notices.dismiss_all("attention")
-        if self.overlays.page:
-            self.overlays.close(self.overlays.page)
+        # Only the user's own command or click, which clears `typed_view`, may close a text box.
+        if (page := self.overlays.page) and not (page.text_box and page is self.typed_view):
+            self.overlays.close(page)
 
     async def _ask(self, question: "QuestionDialog[T]") -> T | None:
         return None if self.gone.is_set() else await question.ask(self.overlays.open)

@@ -232,7 +232,7 @@ class KeyRouter:
         submits = key.chord in SUBMITTING_KEYS and view.layout.buffer_has_focus
         window.overlays.application.press(self._key_for_view(key))
         stays_open = window.overlays.top is view
-        if stays_open and not submits and view.layout.buffer_has_focus:
+        if stays_open and (view.text_box or (view.layout.buffer_has_focus and not submits)):
             window.typed_view = view
         # Someone in the middle of a word must not answer a question that comes up.
         window.typed_at = monotonic() if window.mid_line and stays_open else 0.0

@@ -60,6 +60,7 @@ class MouseRouter:
         on_page = top and not (panel or overlays.dialogs) and window.screen_area.contains(x, y)
         if on_page or self._scene.is_on_dialog(x, y):
             overlays.application.handle_mouse(mouse)
+            window.typed_view = overlays.top if overlays.top and overlays.top.text_box else None
         elif panel:
             if mouse.button == "left" and (click := panel.click_at(x, y)):
                 if window.prefix_pressed:  # the hint line shows commands, which close any menu

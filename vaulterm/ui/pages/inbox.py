@@ -60,7 +60,7 @@ class InboxPage(Page):
         self._shown_id: object = None  # the entry that `_choice` and the scrolling belong to
         self._choice = 0
         self._too_small = False  # to show both the subject and a choice
-        self._box: _ReplyBox | None = None
+        self.text_box: _ReplyBox | None = None
         self._drafts: dict[str, str] = {}  # unsent text, by the id of its entry
         self._changed_files: dict[str, int | None] = {}  # of the finished turn that is shown
         self._actions_taken = 0  # shows whether the user has moved on since a reply was sent
@@ -72,7 +72,7 @@ class InboxPage(Page):
         self._below: list[Line] = []
         self._excerpt = ExcerptView()
         above, below = Text(lambda _: self._above), Text(lambda _: self._below)
-        box = optional(lambda: self._box and self._box.field)
+        box = optional(lambda: self.text_box and self.text_box.field)
         self.body = HSplit([above, self._excerpt, below, box, Window()])
 
     def on_open(self) -> None:
@@ -86,8 +86,8 @@ class InboxPage(Page):
         self._drafts.clear()
 
     def actions(self) -> Sequence[Action]:
-        if self._box:
-            send = Action("enter", "Send", partial(self._send, self._box))
+        if self.text_box:
+            send = Action("enter", "Send", partial(self._send, self.text_box))
             actions = [send, Action("escape", "Back", self._close_box)]
         else:
             entry = self._model.entry
@@ -141,11 +141,11 @@ class InboxPage(Page):
         return [*actions, *self._excerpt.actions()]
 
     def refresh(self) -> None:
-        self._model.refresh(stay=bool(self._box))
+        self._model.refresh(stay=bool(self.text_box))
         entry, (rows, width) = self._model.entry, self.room
         roomy = rows >= TALL_ROWS - 1
         gap: list[Line] = [[]] if roomy else []
-        if monotonic() > self._answered_at + OUTCOME_SECONDS and not self._box:
+        if monotonic() > self._answered_at + OUTCOME_SECONDS and not self.text_box:
             self._sent = self._refused = ""
         refusal = inbox_lines.indented(self._refused, width, "red")
         self._above = [self._heading(), *gap] if roomy or not entry else []
@@ -181,8 +181,8 @@ class InboxPage(Page):
     def _lay_out_answers(self, entry: InboxEntry) -> None:
         """Divide the rows left. The choices come first, but the excerpt gets half if need be."""
         rows, width = self.room.rows - len(self._above), self.room.columns
-        if self._box:
-            choice = self._box.choice
+        if self.text_box:
+            choice = self.text_box.choice
             self._below += wrap(choice.label, width, "dim")[:1] if choice else []
             rows -= 1
         else:
@@ -213,10 +213,10 @@ class InboxPage(Page):
     async def load(self) -> None:
         while True:
             listed, excerpt = (self._model.entries, self._model.entry), self._model.excerpt
-            self._model.refresh(stay=bool(self._box))
+            self._model.refresh(stay=bool(self.text_box))
             if (self._model.entries, self._model.entry) != listed:
                 self.redraw()  # before the read, which may be slow
-            if not self._box:
+            if not self.text_box:
                 await self._model.read()
             if self._model.excerpt != excerpt:
                 self.redraw()
@@ -261,8 +261,8 @@ class InboxPage(Page):
 
     def _select(self, index: int) -> None:
         self._actions_taken += 1
-        if self._box:
-            self._keep_draft(self._box.entry, self._box.field.text)
+        if self.text_box:
+            self._keep_draft(self.text_box.entry, self.text_box.field.text)
         self._close_box()
         self._refused = ""
         self._typing_until, self._enter_ends_text = 0.0, False
@@ -325,13 +325,13 @@ class InboxPage(Page):
     def _open_box(self, entry: InboxEntry, choice: Choice | None, text: str) -> None:
         placeholder = inbox_lines.reply_placeholder(entry)
         field = Field(text, placeholder=placeholder, prompt=" ›  ", secret=entry.secret)
-        self._box, self._enter_ends_text = _ReplyBox(entry, choice, field), False
+        self.text_box, self._enter_ends_text = _ReplyBox(entry, choice, field), False
         self.focus(field)
 
     def _close_box(self) -> None:
-        if self._box:
-            self._box.field.buffer.reset()  # prompt_toolkit's caches would keep a password
-        self._box = None
+        if self.text_box:
+            self.text_box.field.buffer.reset()  # prompt_toolkit's caches would keep a password
+        self.text_box = None
 
     def _keep_draft(self, entry: InboxEntry, text: str) -> None:
         listed = {each.id for each in self._model.entries}

@@ -101,7 +101,7 @@ class ReviewPage(Page):
             self._draw_file, identity=lambda file: file.path, height=1
         )
         self.scroller = self._diff = DiffView(self._write_comment)
-        self._box: _TextBox | None = None
+        self.text_box: _TextBox | None = None
         self._message = Span("")
         self._commit_draft = ""
         self._patch: ColouredPatch | None = None  # the latest that was parsed
@@ -117,7 +117,7 @@ class ReviewPage(Page):
         self.restart(partial(self._reading.follow, self.redraw))
 
     def actions(self) -> Sequence[Action]:
-        if box := self._box:
+        if box := self.text_box:
             submit = Action("enter", box.verb, partial(self._submit, box))
             return [submit, Action("escape", "Cancel", self._close_box)]
         actions = self._available_actions()
@@ -221,7 +221,7 @@ class ReviewPage(Page):
                 return blank
             return beside if self._list_width() else above
 
-        box = optional(lambda: self._box and self._box.field)
+        box = optional(lambda: self.text_box and self.text_box.field)
         return HSplit([Text(self._heading), DynamicContainer(middle), Text(self._footer), box])
 
     def _heading(self, width: int) -> list[Line]:
@@ -271,7 +271,7 @@ class ReviewPage(Page):
     def _footer(self, width: int) -> list[Line]:
         lines = wrap(self._message.text, width, self._message.style)
         lines[1 : max(1, len(lines) - MAX_MESSAGE_LINES + 1)] = []  # a hook's last words matter
-        return [*lines, *(wrap(self._box.title, width, "key")[:2] if self._box else [])]
+        return [*lines, *(wrap(self.text_box.title, width, "key")[:2] if self.text_box else [])]
 
     def _switch_scope(self) -> None:
         reading = self._reading
@@ -298,11 +298,11 @@ class ReviewPage(Page):
     def _open_box(self, title: str, verb: str, text: str, submit: Callable[[str], object]) -> None:
         """Open a text box, even if its action is refused, or the text would be taken for keys."""
         field = Field(text, prompt=" › ", multiline=True, placeholder="Alt-Enter begins a new line")
-        self._box = _TextBox(title, verb, submit, field)
+        self.text_box = _TextBox(title, verb, submit, field)
         self.focus(field)
 
     def _close_box(self) -> None:
-        self._box, self._diff.range_start = None, None
+        self.text_box, self._diff.range_start = None, None
 
     def _submit(self, box: _TextBox) -> None:
         if text := box.field.text.strip():
@@ -313,7 +313,7 @@ class ReviewPage(Page):
 
     def _write_comment(self) -> None:
         diff, store, key = self._diff, self._reading.store, self._reading.key
-        if self._box:
+        if self.text_box:
             return
         comment = old = diff.comment if diff.range_start is None else None
         if not old and (patch := diff.patch):
@@ -345,7 +345,7 @@ class ReviewPage(Page):
             outcome = await send_comments(
                 reading.store, reading.pane, "user", reading.tmux_pane, reading.git.folder
             )
-            if window.overlays.top is self and not self._box:
+            if window.overlays.top is self and not self.text_box:
                 self.close()
                 window.go_to(reading.pane)
             window.tell(outcome)

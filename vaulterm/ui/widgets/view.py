@@ -35,6 +35,7 @@ class View:
         self.body: AnyContainer = Window()
         self.scroller: Scrollable | None = None  # gets the arrow keys and the wheel
         self.capture: Callable[[Key], object] | None = None  # gets every key, the prefix too
+        self.text_box: object = None  # a page's open box for a reply or a comment
         self.room = Size(rows=20, columns=60)  # for the body, as of the latest frame
         self.close: Callable[[], None] = lambda: None
         self.redraw: Callable[[], None] = lambda: None
