@@ -69,7 +69,7 @@ def _word_runs(
             start = words[first].start() if first else 0
             end = words[last].end() if last < count - 1 else len(name)
             text = name[start:end]
-            yield text, f"{'…' * bool(first)}{text}{'…' * (end < len(name))}"
+            yield text, f"{'…' if first else ''}{text}{'…' if end < len(name) else ''}"
 
 
 def _label_variants(tabs: Sequence[TabFacts]) -> Iterator[list[TabLabel]]:

@@ -72,8 +72,8 @@ def visible_range(widths: Sequence[int], room: int, first: int, active: int) -> 
     count, edges = len(widths), list(accumulate(widths, initial=0))
 
     def fits(start: int, stop: int) -> bool:
-        arrows = (start > 0) + (stop < count)
-        return edges[stop] - edges[start] + ARROW_WIDTH * arrows <= room
+        arrows = (ARROW_WIDTH if start > 0 else 0) + (ARROW_WIDTH if stop < count else 0)
+        return edges[stop] - edges[start] + arrows <= room
 
     def longest_from(start: int) -> range:
         stops = (stop for stop in range(count, start, -1) if fits(start, stop))

@@ -154,7 +154,7 @@ class Form(WindowView):
         around = 1 + len(self._draw_about(0)) + (1 if is_tall() else 0)  # buttons, help and a gap
         lines = (
             len([*self._draw_above(entry, 0), *self._draw_below(entry, 0)])
-            + (entry.field.line_count if isinstance(entry, TextInput) else 1)
+            + (entry.field.shown_lines if isinstance(entry, TextInput) else 1)
             for entry in self.entries()
         )
         return sum(lines) + around > self.room.rows

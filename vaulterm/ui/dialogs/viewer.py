@@ -73,27 +73,24 @@ class Viewer(WindowView):
 
     async def load(self) -> None:
         limit = MAX_ENCODED_BYTES if self._is_picture else MAX_MARKDOWN_BYTES
+        path = self._location.path
         try:
-            data = await read_file(
-                self._pane.machine, self._location.path, limit, whole=self._is_picture
-            )
+            data = await read_file(self._pane.machine, path, limit, whole=self._is_picture)
             self._message = Span("" if data else "This file is empty.", "dim")
             if self._is_picture:
                 picture = self._picture.picture = await open_picture(data)
                 self._facts = "{} × {} · {}".format(*picture.original_size, size_text(len(data)))
             else:
-                self._set_markdown(data)
+                self._markdown = data.decode("utf-8-sig", errors="replace")
+                self._layout_width = 0  # so that the next frame lays it out
+                if len(data) > MAX_MARKDOWN_BYTES:
+                    cut = f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown."
+                    self._message = Span(f"{cut} Press e to edit it all.", "yellow")
         except (CommandError, MachineError, PictureError) as error:
             self._message, self._facts = Span(str(error), "red"), ""
             self._picture.picture = self._lines = None
             self._markdown = ""
         self.redraw()
-
-    def _set_markdown(self, data: bytes) -> None:
-        if len(data) > MAX_MARKDOWN_BYTES:
-            cut = f"Only the first {MAX_MARKDOWN_BYTES // 1024} KB are shown."
-            self._message = Span(f"{cut} Press e to edit it all.", "yellow")
-        self._markdown, self._layout_width = data.decode("utf-8-sig", errors="replace"), 0
 
     def _markdown_lines(self, width: int) -> list[Line]:
         if self._markdown and self._layout_width != self.room.columns:

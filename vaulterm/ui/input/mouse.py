@@ -75,9 +75,10 @@ class MouseRouter:
 
     def _offer_to_chrome(self, mouse: Mouse) -> bool:
         """Return whether the tab strip, the sidebar or a button took the event."""
-        window, x, y = self._window, mouse.x, mouse.y
         if mouse.action != "press":
             return False
+        window = self._window
+        x, y = mouse.x, mouse.y
         if tab := self._scene.tab_at(x, y):
             if mouse.button == "left":
                 self._window.go_to_tab(tab)
@@ -99,9 +100,9 @@ class MouseRouter:
         return window.overlays.page is not None
 
     def _handle_in_tab(self, mouse: Mouse) -> None:
-        tab, x, y = self._window.active, mouse.x, mouse.y
-        if tab is None:
+        if (tab := self._window.active) is None:
             return
+        x, y = mouse.x, mouse.y
         view = self._window.view_of(tab)
         pressed = mouse.action == "press" and mouse.button not in WHEEL_LINES
         self._drag = None if pressed else self._drag

@@ -38,7 +38,7 @@ class ContainersPage(Page):
         self.lay_out(
             self._list,
             search=self._search,
-            error=lambda: "".join(f"{problem}\n" for problem in self._listing.problems),
+            error=lambda: "\n".join(self._listing.problems),
             advice=self._advice,
             header=self._header_row,
         )

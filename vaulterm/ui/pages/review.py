@@ -176,8 +176,8 @@ class ReviewPage(Page):
             self._files.fill(files := reading.files())
             added, removed = (sum(getattr(f, n) or 0 for f in files) for n in ("added", "removed"))
             self._totals = f"{counted(len(files), 'file')} +{added} -{removed}"
-        list_width = self._list_width()
-        self._show_diff(self._files.selected, self.room.columns - list_width - bool(list_width))
+        left = self._list_width() + 1 if self._list_width() else 0
+        self._show_diff(self._files.selected, self.room.columns - left)
 
     def _show_diff(self, file: ChangedFile | None, width: int) -> None:
         """Show the file's diff. The old version stays on screen while a new one is parsed."""
@@ -211,18 +211,14 @@ class ReviewPage(Page):
         return min(44, max(30, columns // 4)) if columns >= LIST_BESIDE_COLUMNS else 0
 
     def _make_body(self) -> Container:
-        files, diff, blank = self._files, HSplit([Text(self._file_heading), self._diff]), Window()
+        files, diff = self._files, HSplit([Text(self._file_heading), self._diff])
         beside = VSplit([HSplit([files], width=self._list_width), Window(width=1), diff])
         short_list = HSplit([files], height=lambda: min(len(files.items), self.room.rows // 5))
-        above = HSplit([short_list, diff])
-
-        def middle() -> Container:
-            if not files.items:
-                return blank
-            return beside if self._list_width() else above
-
+        above, blank = HSplit([short_list, diff]), Window()
+        arranged = DynamicContainer(lambda: beside if self._list_width() else above)
+        middle = DynamicContainer(lambda: arranged if files.items else blank)
         box = optional(lambda: self.text_box and self.text_box.field)
-        return HSplit([Text(self._heading), DynamicContainer(middle), Text(self._footer), box])
+        return HSplit([Text(self._heading), middle, Text(self._footer), box])
 
     def _heading(self, width: int) -> list[Line]:
         reading, changes = self._reading, self._reading.changes
@@ -312,7 +308,8 @@ class ReviewPage(Page):
                 self.refresh()
 
     def _write_comment(self) -> None:
-        diff, store, key = self._diff, self._reading.store, self._reading.key
+        diff = self._diff
+        store, key = self._reading.store, self._reading.key
         if self.text_box:
             return
         comment = old = diff.comment if diff.range_start is None else None
@@ -374,7 +371,7 @@ class ReviewPage(Page):
 
     def _open_in_editor(self, file: ChangedFile) -> None:
         """Edit the file in a pop-up. When that closes, the page comes back as it was."""
-        window, pane, root = self.window, self._reading.pane, self._reading.git.folder
+        window, pane = self.window, self._reading.pane
         if viewable_as(file.path) == "picture":
             self._view(file)
             return
@@ -383,7 +380,7 @@ class ReviewPage(Page):
         if pane.closed:
             raise CommandError("The pane that this review came from is closed.")
         location = FileLocation(f"./{file.path}", self._diff.line_number)
-        popup = open_in_editor(window, pane, location, root)
+        popup = open_in_editor(window, pane, location, self._reading.git.folder)
         tab = window.active
 
         def reopen(closed: Pane) -> None:

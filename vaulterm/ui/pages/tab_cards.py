@@ -97,10 +97,8 @@ class TabCardsPage(Page):
             body += [[]] * (tallest - len(body))
             card = boxed(title, body, width, "blue" if selected else border)
             cards.append([fit(line, width, "", partial(self._go_to_tab, tab)) for line in card])
-        return [
-            [span for line in parts for span in (Span(" "), *line)][1:]
-            for parts in zip(*cards, strict=True)
-        ]
+        across = zip(*cards, strict=True)
+        return [[span for line in lines for span in (Span(" "), *line)][1:] for lines in across]
 
     def _go_to_tab(self, tab: Tab) -> None:
         self.window.run("pane.focus", indicators.most_urgent_pane(tab).id)

@@ -119,10 +119,10 @@ class TunnelsPage(Page):
         )
 
     def _actions_for(self, row: TunnelRow | None) -> list[Action]:
-        window, manager, opener = self.window, self._manager, self.window.app[AddressOpener]
+        window, opener = self.window, self.window.app[AddressOpener]
         if isinstance(row, OpenPort):
             return [
-                Action("enter", "Forward", window.starter(manager.forward, *row)),
+                Action("enter", "Forward", window.starter(self._manager.forward, *row)),
                 Action("o", "Forward and open", window.starter(opener.open_port, *row)),
             ]
         if not isinstance(row, TunnelEntry):
@@ -143,26 +143,24 @@ class TunnelsPage(Page):
         if isinstance(row, str):
             return [[], [Span(row, "key")]]
         problem = None
+        count = traffic = ""
         if isinstance(row, OpenPort):
             cells = [Span(""), Span(row.host), Span(f"Port {row.address.port}")]
             cells.append(Span(_route_text(row), "dim"))
             cells.append(self._program_span(row.host, row.address.port))
-            line = self._table_row(cells, "", "", width)
         else:
-            tunnel = row.tunnel
             name = Span(_name_text(row), "strong")
             state = WAITING if row.following and row.state == "stopped" else STATES[row.state]
             place = tunnel_endpoint(row.spec)
             program = self._program_span(row.host, place.port) if place else Span("")
             cells = [state, Span(row.host), name, Span(_route_text(row)), program]
-            problem, count, traffic = row.problem, "", ""
-            if tunnel:
+            problem = row.problem
+            if tunnel := row.tunnel:
                 count = str(tunnel.connections)
                 traffic = size_text(tunnel.bytes_sent + tunnel.bytes_received)
                 if width >= 100:
                     traffic = f"↑{size_text(tunnel.bytes_sent)} ↓{size_text(tunnel.bytes_received)}"
-            line = self._table_row(cells, count, traffic, width)
-        line[0] = selection_bar(selected)
+        line = [selection_bar(selected), *self._table_row(cells, count, traffic, width)[1:]]
         return [line, *([Span("   "), *text] for text in wrap(problem or "", width - 4, "red"))]
 
     def _program_span(self, host: str, port: int) -> Span:

@@ -33,9 +33,8 @@ class BlockPicture:
         if y not in self._lines:
             length = 4 * self.columns
             upper, lower = (self._pixels[n * length : (n + 1) * length] for n in (2 * y, 2 * y + 1))
-            self._lines[y] = [
-                _half_block(upper[x : x + 4], lower[x : x + 4]) for x in range(0, length, 4)
-            ]
+            starts = range(0, length, 4)
+            self._lines[y] = [_half_block(upper[x : x + 4], lower[x : x + 4]) for x in starts]
         return self._lines[y]
 
 

@@ -168,7 +168,7 @@ def _block_starts(lines: list[DiffLine]) -> list[int]:
 
 
 def _with_escapes(text: str, styles: Styles) -> list[str]:
-    """What to show for each character. Those that become escapes get a style of their own."""
+    """What to show for each character. An escape gets a style of its own."""
     cells, column = [], 0
     for index, character in enumerate(text):
         if character == "\t":

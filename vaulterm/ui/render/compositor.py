@@ -127,7 +127,7 @@ def _pin_columns(parts: list[str], column: int) -> None:
 
 
 class Layer(NamedTuple):
-    """An opaque rectangle of `width` by `len(rows)` cells. It may stick out of the screen."""
+    """An opaque rectangle of `width` by `len(rows)` cells, which may stick out of the screen."""
 
     x: int
     y: int

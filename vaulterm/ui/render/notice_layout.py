@@ -27,7 +27,7 @@ class NoticeLayout:
     def draw(
         self, chrome: list[Rect], dialogs: list[Rect], prompts: list[Rect], cursor_line: list[Rect]
     ) -> Panel | None:
-        """The notices, if there are any. They cover the cursor's line only for lack of room."""
+        """Draw the notices, if any. Notices cover the cursor's line only for lack of room."""
         window, area = self._window, self._window.screen_area
         keys = [window.keymap.keys_of(command) for command in OFFER_COMMANDS]
         if not (lines := window.notices.lines(area.width, area.height, keys)):

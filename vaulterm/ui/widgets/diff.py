@@ -61,7 +61,8 @@ class DiffView(Scrollable):
             self.cursor = Position(_same_line(before, patch, self.cursor.line), self.cursor.part)
             if self.range_start is not None:
                 self.range_start = _same_line(before, patch, self.range_start)
-        self.patch, self._comments, self._width = patch, comments, width
+        self.patch = patch
+        self._comments, self._width = comments, width
         self._row.cache_clear()
         if patch:
             self._place_comments(patch)

@@ -109,8 +109,7 @@ class Field:
         self.buffer.document = Document(text)
 
     @property
-    def line_count(self) -> int:
-        """How many lines the field shows."""
+    def shown_lines(self) -> int:
         return min(MAX_LINES, self.buffer.document.line_count)
 
     def insert(self, text: str) -> None:
@@ -130,7 +129,7 @@ class Field:
             self.buffer.start_completion(insert_common_part=True)
 
     def _height(self) -> Dimension:
-        return Dimension(min=1, preferred=self.line_count, max=self.line_count)
+        return Dimension(min=1, preferred=self.shown_lines, max=self.shown_lines)
 
     def _on_edit(self) -> None:
         self._edited = True

@@ -225,7 +225,7 @@ def _match_costs(
                 end = at + len(word)
                 starts_word = at == 0 or not name[at - 1].isalnum()
                 ends_word = end == len(name) or name[end] == " "
-                cost += 2 * at + (0 if starts_word else 200) + (not ends_word)
+                cost += 2 * at + (0 if starts_word else 200) + (0 if ends_word else 1)
             elif word in rest.casefold():
                 cost += 1000
             elif word in fuzzy and (match := fuzzy[word].search(name)):
