@@ -84,8 +84,8 @@ def test_text_typed_with_no_box_open_picks_nothing(tmp_path):
         wait_for(lambda: app.cli("read", "p1").stdout.strip() == "$")
         app.enter("seq 100; rm -i precious")
         app.command("i")
-        screen = app.wait_text("more lines")
-        assert re.search(r"\$ seq 100.*\n +1\n(.*\n)+ +↓ .*\n +98\n +99\n +100\n", screen), screen
+        excerpt = r"\$ seq 100.*\n +1\n(.*\n)+ +↓ .*more lines.*\n +98\n +99\n +100\n"
+        wait_for(lambda: re.search(excerpt, app.screen()), app.screen)  # a frame can come in parts
         app.type("blue1sky\r")
         app.wait_text("Those keys were not sent")
         app.keys("Escape")
