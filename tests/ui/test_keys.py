@@ -25,7 +25,7 @@ async def split(ui):
 
 
 def notices(ui):
-    return [notice.text for notice in ui.window.notices._seconds_left]
+    return [notice.text for notice in ui.window.notices._remaining]
 
 
 async def test_lists_direct_keys_and_arguments():

@@ -40,7 +40,7 @@ class Notices:
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change
-        self._seconds_left: dict[Notice, float] = {}  # seconds until notice expires, oldest first
+        self._remaining: dict[Notice, float] = {}  # seconds until each expires, oldest first
         self._counting_down: list[Notice] = []
         self._counted_at = 0.0
         self._drawn: list[Notice] = []
@@ -50,7 +50,7 @@ class Notices:
 
     @property
     def visible(self) -> list[Notice]:
-        notices = self._seconds_left
+        notices = self._remaining
         if self._behind_dialog:
             return [each for each in notices if not each.action or each.progress is not None]
         offer = next(filter(_is_offer, notices), None)
@@ -59,19 +59,19 @@ class Notices:
     @property
     def actionable(self) -> Notice | None:
         """The newest notice with a button, of those that have been drawn."""
-        drawn = (notice for notice in reversed(self._drawn) if notice in self._seconds_left)
+        drawn = (notice for notice in reversed(self._drawn) if notice in self._remaining)
         return next((notice for notice in drawn if notice.action), None)
 
     def show(self, notice: Notice) -> None:
         self._count_down()
-        for other in list(self._seconds_left):
+        for other in list(self._remaining):
             if other.text == notice.text and other is not notice:
-                del self._seconds_left[other]
-        self._seconds_left[notice] = _seconds_shown(notice) if notice.text else 0.0
-        alike = [other for other in self._seconds_left if _is_offer(other) == _is_offer(notice)]
+                del self._remaining[other]
+        self._remaining[notice] = _seconds_shown(notice) if notice.text else 0.0
+        alike = [other for other in self._remaining if _is_offer(other) == _is_offer(notice)]
         if len(alike) > (MAX_OFFERS if _is_offer(notice) else MAX_SHOWN):
             alike.remove(notice)
-            del self._seconds_left[min(alike, key=self._seconds_left.__getitem__)]
+            del self._remaining[min(alike, key=self._remaining.__getitem__)]
         self._expire_and_redraw()
 
     def set_window_focused(self, focused: bool) -> None:
@@ -85,15 +85,13 @@ class Notices:
             self._expire_and_redraw()
 
     def dismiss(self, notice: Notice) -> None:
-        self._seconds_left.pop(notice, None)
+        self._remaining.pop(notice, None)
         self._expire_and_redraw()
 
     def dismiss_all(self, tone: str | None = None) -> None:
         """Dismiss all notices, or those of one tone, except progress and offers not yet shown."""
-        for notice in [
-            *self.visible,
-            *(notice for notice in self._seconds_left if not _is_offer(notice)),
-        ]:
+        messages = [notice for notice in self._remaining if not _is_offer(notice)]
+        for notice in self.visible + messages:
             if notice.progress is None and tone in (None, notice.tone):
                 self.dismiss(notice)
 
@@ -103,12 +101,13 @@ class Notices:
             action()
 
     def close(self) -> None:
-        self._seconds_left.clear()
+        self._remaining.clear()
         self._expiry.cancel()
 
     def lines(self, width: int, height: int, keys: Sequence[str] = NO_KEYS) -> list[Line]:
         """Draw the notices, oldest first. `keys` are for accept, accept for all, and decline."""
-        self._drawn, width = self.visible, min(MAX_WIDTH, width) - 3
+        self._drawn = self.visible
+        width = min(MAX_WIDTH, width) - 3
         blocks = [
             self._notice_lines(notice, width, keys if notice is self.actionable else NO_KEYS)
             for notice in self._drawn
@@ -152,20 +151,18 @@ class Notices:
 
     def _count_down(self) -> None:
         now = monotonic()
-        for notice in self._seconds_left.keys() & self._counting_down:
-            self._seconds_left[notice] -= now - self._counted_at
+        for notice in self._remaining.keys() & self._counting_down:
+            self._remaining[notice] -= now - self._counted_at
         self._counted_at = now
 
     def _expire_and_redraw(self) -> None:
         self._count_down()
-        self._seconds_left = {
-            notice: left for notice, left in self._seconds_left.items() if left > 0
-        }
+        self._remaining = {notice: left for notice, left in self._remaining.items() if left > 0}
         seen = self.visible if self._window_focused and not self._behind_dialog else []
         self._counting_down = [
-            notice for notice in self._seconds_left if notice in seen or not _must_be_seen(notice)
+            notice for notice in self._remaining if notice in seen or not _must_be_seen(notice)
         ]
-        soonest = min((self._seconds_left[notice] for notice in self._counting_down), default=inf)
+        soonest = min((self._remaining[notice] for notice in self._counting_down), default=inf)
         if soonest < inf:
             self._expiry.schedule(soonest)
         self._on_change()

@@ -85,10 +85,8 @@ def _label_variants(tabs: Sequence[TabFacts]) -> Iterator[list[TabLabel]]:
         return tab.folder if folders[tab.name, tab.folder] < uses[tab.name] else ""
 
     def label(tab: TabFacts, name: str, *, state: bool) -> TabLabel:
-        state_text = tab.state if not tab.at_prompt and (state or not tab.program) else ""
-        return TabLabel(
-            shorten_middle(name, MAX_NAME_WIDTH), shorten(activity(tab), 22), state_text
-        )
+        word = tab.state if not tab.at_prompt and (state or not tab.program) else ""
+        return TabLabel(shorten_middle(name, MAX_NAME_WIDTH), shorten(activity(tab), 22), word)
 
     def minimal_label(at: int, width: int, distance: int) -> TabLabel:
         """A tab's name, with its activity if a tab up to `distance` away has the same name."""

@@ -225,9 +225,8 @@ class DiffView(Scrollable):
             old = index if line.old else None
             new = index if line.new else self.patch.partners.get(index)
             half = (width - 1) // 2
-            sides = zip_longest(
-                self._code_lines(old, "old", half), self._code_lines(new, "new", half)
-            )
+            halves = self._code_lines(old, "old", half), self._code_lines(new, "new", half)
+            sides = zip_longest(*halves)
             blank = [margin, Span(" " * (half - len(margin.text)))]
             lines = [[*(left or blank), Span("│", "line"), *(right or [])] for left, right in sides]
         else:
