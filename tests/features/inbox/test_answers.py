@@ -170,12 +170,12 @@ def behind_ssh(inbox, sshd):
 
 
 async def test_behind_ssh_a_line_is_typed_whole_and_one_key_alone(inbox, behind_ssh):
-    behind_ssh('read -p "Name: " a; read -sn1 -p "Pick: " b; read -p "Also: " c; b=$b$c')
+    behind_ssh('read -p "Name: " a; read -sn1 -p "Pick: " b; echo; read -p "Also: " c; b=$b$c')
     await inbox.reading.reply(await inbox.shows(lambda entry: entry.text == "Name:"), "me")
     entry = await inbox.shows(lambda entry: entry.text == "Pick:")
     with pytest.raises(CommandError, match="only the first key"):
         await inbox.reading.reply(entry, "xy")
-    inbox.enter("z")
+    await inbox.reading.reply(await inbox.shows(lambda entry: "Also:" in entry.text), "z")
     await until(lambda: inbox.said == ["me,xz"], inbox.describe)
 
 

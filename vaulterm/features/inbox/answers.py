@@ -11,7 +11,7 @@ from vaulterm.base.text import UNSAFE
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
-from vaulterm.smart.events import Tick, TtyReading
+from vaulterm.smart.events import KeysTyped, Tick, TtyReading
 from vaulterm.smart.status import Choice, Question
 from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
 from vaulterm.workspace.errors import CommandError
@@ -178,6 +178,8 @@ class AnswerSender:
         before, row = await self._read_screen(), self._cursor_row
         hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
         await self._send(key.encode())
+        if not self._entry.tmux_pane:  # or the next question would be taken for the key's echo
+            self._pane.tell(KeysTyped(lines=1))
         if not hidden:
             await self._poll_screen(lambda lines: lines != before, ECHO_SECONDS)
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
