@@ -33,6 +33,15 @@ def test_only_words_that_are_known_to_be_harmless_are_quoted(line, quoted):
     assert redact(line) == quoted
 
 
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [("(cd app && make)", "… (make)"), ("cd $(pwd) && make", "cd … (make)"), ("ls && make", None)],
+)
+def test_a_program_that_was_redacted_from_its_line_is_still_named(line, named):
+    play = Play().prints(PROMPT + started(line)).at(1).runs("make").at(20).prints(ended(0))
+    assert [each.redacted for each in play.effects if isinstance(each, News)] == [named or line]
+
+
 async def test_no_news_of_a_line_takes_its_secret_out_of_the_app():
     line = f"curl -u me:hunter2 https://example.org/{'a' * 60} | jq"
 

@@ -70,11 +70,11 @@ class ShellCommand(Struct):
         echoed = text_after_prompt(self.echo.row) if self.echo else None
         line = self.line or self._if_confirmed(echoed)
         if line and (len(names) > 1 or _is_compound(line)):
-            return _quote_line(line)
+            return _quote_line(line, names)
         if len(names) > 1:
             return CommandName(clean(", then ".join(names), MAX_NAME))
         if self._first and (script := _compound_script(self._first.argv)):
-            return _quote_line(script)
+            return _quote_line(script, ())
         return CommandName(self.program.name) if self.program else UNNAMED_COMMAND
 
     @property
@@ -97,8 +97,13 @@ class ShellCommand(Struct):
         return typed if typed and named else None
 
 
-def _quote_line(line: str) -> CommandName:
-    return CommandName(clean(line, MAX_NAME), clean(redact(line[:MAX_LINE]), MAX_NAME))
+def _quote_line(line: str, programs: Sequence[str]) -> CommandName:
+    """The programs that were redacted from the line are named after it, as in `for … (make)`."""
+    redacted = redact(line[:MAX_LINE])
+    if "…" in redacted and (cut := [name for name in programs if name not in redacted]):
+        redacted += f" ({', '.join(cut)})"
+    redacted = UNNAMED_COMMAND.text if redacted == "…" else redacted
+    return CommandName(clean(line, MAX_NAME), clean(redacted, MAX_NAME))
 
 
 def _is_compound(line: str) -> bool:
