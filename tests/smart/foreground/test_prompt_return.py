@@ -76,3 +76,8 @@ def test_the_integration_names_its_shell():
 def test_a_suspended_command_has_not_finished():
     play = refused().prints(ON).types().prints(OFF).at(20).types(0).prints("^Z\r\n").prints(ON)
     play.expect(state="idle", mark=None)
+
+
+def test_a_question_that_follows_a_pager_is_not_the_echo_of_its_last_key():
+    play = refused().prints("$ ").shows("$ ").types().prints("1\r\n:").shows("1\n:", alternate=True)
+    play.at(5).types(0).prints("Go? [y/N] ").shows("Go? [y/N] ").at(9).expect(state="needs_you")

@@ -106,6 +106,9 @@ class PromptDetector:
         if screen == self._screen:
             return
         old, shape = self._shape, shape_of(screen, self._rules)
+        # What follows a one-key answer, or the key that quits a pager, is not that key's echo.
+        if self.question or (self._screen and self._screen.alternate and not screen.alternate):
+            echo = False
         self._screen = screen
         self._prints_while_reading |= bool(
             self._in_read and old and old.form in _PLAIN_FORMS and drawn_at > self._since
