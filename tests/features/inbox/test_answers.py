@@ -191,6 +191,23 @@ async def test_behind_ssh_keys_typed_ahead_are_no_part_of_an_answer(inbox, behin
     await until(lambda: inbox.said == ["y,hunter2"], inbox.describe)
 
 
+async def test_behind_ssh_a_hidden_line_is_typed_whole_after_one_key(inbox, behind_ssh):
+    behind_ssh('read -n1 -p "Sure? " a; echo; read -sp "Retype: " b')
+    await inbox.shows(lambda entry: entry.question)
+    inbox.pane.write(b"y")
+    await inbox.reading.reply(await inbox.shows(lambda entry: entry.text == "Retype:"), "1234")
+    await until(lambda: inbox.said == ["y,1234"], inbox.describe)
+
+
+@pytest.mark.parametrize("echo", ["x", r"${c}ill\b\b\b"], ids=["mask", "suggestion"])
+async def test_a_line_is_typed_whole_whatever_its_echo_looks_like(inbox, home, echo):
+    keys = f'while read -sn1 c && [ "$c" ]; do a+=$c; printf "{echo}"; done'
+    (home / "ask").write_text(f'printf "Name: "; {keys}; echo $a >said')
+    inbox.enter("bash ask")
+    await inbox.reading.reply(await inbox.shows(lambda entry: entry.question), "bob")
+    await until(lambda: inbox.said == ["bob"], inbox.describe)
+
+
 async def ask_in_another_pane(registry):
     pane = await at_prompt(registry)
     registry.window.set_covered(True)

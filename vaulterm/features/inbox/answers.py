@@ -8,6 +8,7 @@ from itertools import zip_longest
 from time import monotonic
 
 from vaulterm.base.text import UNSAFE
+from vaulterm.base.width import index_at, text_width
 from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.smart.agents.dialogs import comparable_text, read_dialog
@@ -80,11 +81,12 @@ class AnswerSender:
         return bool(self._tty_reading and self._tty_reading.in_line_mode)
 
     @property
-    def _cursor_row(self) -> int | None:
+    def _cursor(self) -> tuple[int, int]:
+        """The row and column, which are -1 if unknown."""
         if not self._entry.tmux_pane:
-            return self._pane.emulator.cursor.y
+            return self._pane.emulator.cursor.y, self._pane.emulator.cursor.x
         window = self._entry.tmux_report
-        return window.cursor[0] if window and window.cursor else None
+        return window.cursor if window and window.cursor else (-1, -1)
 
     def _begin(
         self, steps: Callable[[], Awaitable[None]], text: str, *, final: bool
@@ -148,7 +150,7 @@ class AnswerSender:
             await self._send(text.encode() + b"\r")  # one write, so the program cannot exit between
         else:
             key = text[: len(text) - len(text.lstrip()) + 1]  # a blank's echo cannot be seen
-            if await self._send_first_key(key):
+            if await self._send_first_key(key, long=len(text) > len("yes")):
                 await self._send(text.removeprefix(key).encode() + b"\r")
             elif text != key:
                 raise self._refusal(f"{entry.program} seems to take only the first key")
@@ -170,12 +172,14 @@ class AnswerSender:
         await self._wait_for_fresh_report()
         self._check_agent(await self._read_screen())
 
-    async def _send_first_key(self, key: str) -> bool:
+    async def _send_first_key(self, key: str, *, long: bool = False) -> bool:
         """Send a key, and return whether the program shows that it is reading a whole line.
 
-        If it took the key alone, anything more would answer its next question.
+        If it took the key alone, anything more would answer its next question. A `long` reply is
+        not meant for one key, so a field that shows no reaction is then taken for a hidden line.
         """
-        before, row = await self._read_screen(), self._cursor_row
+        before, (row, column) = await self._read_screen(), self._cursor
+        was_raw = self._tty_reading and self._tty_reading.mode and not self._in_line_mode
         hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
         await self._send(key.encode())
         if not self._entry.tmux_pane:  # or the next question would be taken for the key's echo
@@ -185,8 +189,15 @@ class AnswerSender:
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
         await self._wait_for_fresh_report()
         after, reading = await self._read_screen(), self._tty_reading
-        if self._cursor_row != row or self._in_line_mode or (reading and reading.reader == "none"):
+        stopped = reading and (reading.reader == "none" or (was_raw and reading.in_line_mode))
+        if stopped or self._cursor[0] != row:
             return False
+        if after == before:
+            return hidden or (long and self._entry.text.endswith((":", "：")))
+        if self._cursor[1] == column + text_width(key):  # any mask, or a suggestion, may be drawn
+            old, new = ("".join(lines[row : row + 1]) for lines in (before, after))
+            if new.startswith(old[: index_at(old, column)]):
+                return True
         no_new_words = _words(after) <= _words(before)
         return _shows_echo(before, after, key[-1], row) or (hidden and no_new_words)
 
@@ -261,7 +272,11 @@ class AnswerSender:
         if self._in_line_mode or (question and question.unexaminable and question.secret):
             self._history.mid_line = False
             return _CTRL_U
-        if question and question.unexaminable and question.takes_reply:
+        # A full screen that is still up may be a tmux, which only passed the key on.
+        relayed = self._pane.emulator.modes.alternate_screen and not self._entry.tmux_pane
+        later = self._entry.since > self._history.ended_at
+        were_read = self._history.key_awaited and later and not relayed
+        if question and question.unexaminable and question.takes_reply and not were_read:
             # A program that reads a single key would take Ctrl-U for its answer.
             raise self._refusal("Keys typed there earlier may join the answer, so answer there")
         return b""
@@ -337,7 +352,7 @@ def _words(rows: Sequence[str]) -> set[str]:
     return set(re.findall(r"[^\W_]+", " ".join(rows)))
 
 
-def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: int | None) -> bool:
+def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: int) -> bool:
     """Whether `key` or a mask joined a row, or replaced its placeholder, with no new text after."""
     pairs = enumerate(zip_longest(before, after, fillvalue=""))
     changed = {row: (old, new) for row, (old, new) in pairs if old != new}
@@ -349,7 +364,7 @@ def _shows_echo(before: Sequence[str], after: Sequence[str], key: str, cursor: i
     return any(
         prompt.startswith(_DIGITS.sub("", new[: found.start()]).rstrip())
         and old.endswith(new[found.end() :].lstrip(" _█"))
-        for found in re.finditer(f"{re.escape(key)}|[*•▪]", new)
+        for found in re.finditer(f"{re.escape(key)}|[*•●▪]", new)
     )
 
 

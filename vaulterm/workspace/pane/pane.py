@@ -244,7 +244,7 @@ class Pane:
             self.echo.typed(data, by_user=writer == "user")  # first, since it paints
         finally:
             self.session.write(data)
-        self.question_log.typed(data, self.report)
+        self.question_log.typed(data, self.report, self.status.questions, self.emulator.modes)
         writer_before, self.last_writer = self.last_writer, writer
         self.silence.typed(probed=self.report is not None and self.host is not None)
         self.tell(KeysTyped(count_enters(data)))

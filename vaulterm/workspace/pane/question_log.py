@@ -7,13 +7,15 @@ screen after a possible answer therefore counts as a new question.
 import asyncio
 import contextlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from time import monotonic
 
 from msgspec import Struct, field
 
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import ProcessReport
+from vaulterm.smart.status import Question
+from vaulterm.terminal.emulator import Modes
 
 MAX_TERMINALS = 256
 
@@ -26,7 +28,8 @@ class QuestionHistory(Struct):
 
     ended_at: float = -math.inf  # when something last happened that may have answered one
     interruptions: int = 0  # an answer in progress stops when this changes
-    mid_line: bool = False  # keys have been typed there since the last Enter
+    mid_line: bool = False  # keys have been typed there since the last Enter or Ctrl-C
+    key_awaited: bool = False  # the last key was the first at a question, or for a pager or editor
     answering: set[str] = field(default_factory=set)  # questions with an answer in progress
     sending: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -49,14 +52,20 @@ class QuestionLog:
             self._terminals[tmux_pane] = QuestionHistory()
         return self._terminals[tmux_pane]
 
-    def typed(self, data: bytes, report: ProcessReport | None) -> None:
+    def typed(
+        self, data: bytes, report: ProcessReport | None, questions: Sequence[Question], modes: Modes
+    ) -> None:
         """Any key but an arrow may be an answer. In tmux it goes to the active window."""
         if self._own_input:
             return
         active = (pane.id for pane in report.tmux if pane.active) if report else ()
-        for terminal in map(self.at, (None, *active)):
+        for place in (None, *active):
+            terminal = self.at(place)
+            asked = any(q.tmux_pane == place and q.since > terminal.ended_at for q in questions)
+            reads_keys = not place and (modes.alternate_screen or modes.application_cursor)
+            terminal.key_awaited = len(data) == 1 and (asked or reads_keys)
             terminal.interruptions += 1
-            terminal.mid_line = not data.endswith((b"\r", b"\n"))
+            terminal.mid_line = not data.endswith((b"\r", b"\n", b"\x03"))
             if not _ARROWS.fullmatch(data):
                 terminal.end()
 
