@@ -44,7 +44,8 @@ class Configuration:
         """Move a connection and its panes to the saved host `name`, without reconnecting."""
         host = await self._stores.hosts.resolve(name)
         self._workspace.machines.rename(old_name, host)
-        self._workspace.host_renamed.emit(old_name, name)
+        if name != old_name:  # a quick connection can be saved under its address
+            self._workspace.host_renamed.emit(old_name, name)
         self._set_host_of_panes(old_name, host)
         for each in self._containers_on(old_name):
             await self.adopt(each.name, container_target(each.container or "", each.runtime, name))
