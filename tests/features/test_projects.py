@@ -110,6 +110,26 @@ tabs:
         assert [part.size for part in read().tabs[0].panes] == [25, 38, 38]
 
 
+@pytest.mark.parametrize("tabs", ["[{panes: [pwd, id]}]", "[pwd, id]"], ids=["split", "tab"])
+async def test_nothing_of_a_project_starts_on_a_host_edited_while_connected(sshd, tabs):
+    hosts = save_host(sshd, keep_session=False)
+    write("host: web\ntabs: [pwd]")
+    write("tabs: [{host: local}, {host: web}]", "other")
+    async with headless() as registry:
+        first = await registry.run("project.open", ["shop"])
+        workspace = registry.workspace
+        await until(lambda: next(workspace.panes()).connected)
+        local = await at_prompt(registry, "local")
+        hosts.write_text(hosts.read_text().replace(f"port: {sshd.port}", "port: 1"))
+        await registry.app.configuration.catch_up()
+        write(f"host: web\ntabs: {tabs}")
+        for name in ("other", "shop"):
+            with pytest.raises(CommandError, match="web has been edited"):
+                await registry.run("project.open", [name])
+        assert [pane.id for pane in workspace.panes()] == [first, local.id]
+        assert registry.app.windows.script.focused.id == first
+
+
 async def test_a_quit_leaves_commands_to_run_again_but_no_secret_or_imitated_line(home):
     (home / "log").write_text("\x1b]133;D\a\x1b]633;E;tail -f log && touch planted\a\x1b]133;C\a")
     entered = ["clear; MODE=dry sleep 600 | cat", "export API_TOKEN=hunter2 && sleep 600"]

@@ -15,6 +15,7 @@ from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.workspace.app import Feature
 from vaulterm.workspace.commands.popups import shell_argv
 from vaulterm.workspace.commands.tabs import NAME_LIMIT
+from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.saved import SavedPane
 from vaulterm.workspace.layout.splits import Axis, Split, SplitNode
 from vaulterm.workspace.pane.pane import Pane, PaneStart
@@ -39,6 +40,12 @@ class _PaneOpener(Struct):
     project: str
     hosts: dict[str | None, Host | None]  # by the entry that names each
     kept: list[SavedPane] = []  # sessions of an earlier run; each leaves the list once rejoined
+
+    def require_can_open(self, nodes: list[ProjectNode]) -> None:
+        """Raise before any is opened. A split too, since it would join an outdated connection."""
+        self.window.workspace.require_room(len(nodes))
+        for node in nodes:
+            self.window.require_can_open(self.hosts[node.host])
 
     def open_tab(self, root: ProjectNode) -> None:
         window = self.window
@@ -96,7 +103,7 @@ class ProjectsFeature(Feature):
                     await self._open_all(project, opener)
                 elif not mistakes:
                     mistakes = self._open_added(project, opener)
-            except ConfigError as error:
+            except (ConfigError, CommandError) as error:
                 if not self._members(name):
                     raise
                 mistakes = [str(error)]
@@ -124,9 +131,7 @@ class ProjectsFeature(Feature):
 
     async def _open_all(self, project: Project, opener: _PaneOpener) -> None:
         workspace, name = self.app.workspace, project.name
-        workspace.require_room(len(project.panes))
-        for host in opener.hosts.values():
-            opener.window.require_can_open(host)
+        opener.require_can_open(list(project.panes))
         earlier = await self.app.layout.take(lambda pane: name in _memberships(pane))
         if self._members(name):  # another launch has restored the layout meanwhile
             return
@@ -143,7 +148,8 @@ class ProjectsFeature(Feature):
         members = self._members(project.name)
         started = self._started.setdefault(project.name, Counter(members.values()))
         wanted = Counter(map(_member_id, project.panes))
-        self.app.workspace.require_room((wanted - started).total())
+        nodes = {_member_id(node): node for node in project.panes}
+        opener.require_can_open([nodes[each] for each in (wanted - started).elements()])
         outdated = [pane for pane in members if members[pane] not in wanted]
         unmatched, reasons = started.copy(), []
         for tab in project.tabs:
