@@ -58,3 +58,22 @@ async def test_a_path_opens_in_the_folder_where_it_was_printed(sshd, engine):
         pane.write(b"cd ../a\r")  # and the click comes before that is noticed
         await open_first(context, pane, wanted)
         assert opened == [(f"{sshd.home}/b/plan.md", 8)]
+
+
+async def test_a_reported_output_keeps_its_folder_while_the_next_cd_is_on_its_way(sshd):
+    save_host(sshd, keep_session=False, shell_integration=True)
+    for folder in (sshd.home, sshd.home / "a"):
+        folder.mkdir(exist_ok=True)
+        (folder / "plan.md").write_text("x\n")
+    async with headless() as registry:
+        pane = await at_prompt(registry, "web")
+        opened = []
+        registry.window.view_file = lambda _, path, line: opened.append(path)
+        await until(lambda: pane.session.ready)
+        pane.write(b"echo plan.md:$((1))\r")
+        await until(lambda: "plan.md:1" in text_of(pane) and pane.status.settled)
+        wanted = newest_candidates(pane.emulator)
+        pane.write(b"cd a\r")
+        context = Context(registry.app, registry.window, PERSON)
+        await open_first(context, pane, [each for each in wanted if each.location.line == 1])
+        assert opened == [f"{sshd.home}/plan.md"]

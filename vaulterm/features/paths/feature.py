@@ -109,7 +109,9 @@ class FolderHistory:
         entered = sensor and sensor.answered_at and sensor.answered_at.point
         if entered and _CD_AT_END.search(rows.get(entered.line, "")):
             return end
-        if output := self._pane.emulator.last_output_span():  # known with shell integration
+        # Shell integration marks the output, but the marks lag a line that was just entered.
+        output = self._pane.emulator.last_output_span()
+        if output and not (entered and output[1].line < entered.line):
             return output[0].line
         unseen = self._unseen_since and self._unseen_since.point
         if not (entered and unseen):
