@@ -12,6 +12,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from asyncssh import SFTPClient
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -46,6 +47,7 @@ LINE = 3000  # so that a line more or less changes the disk blocks in use
 
 class Files(RuleBasedStateMachine):
     world = None
+    clock_stands = False  # so a change keeps the file's date, as within one second
 
     def __init__(self):
         super().__init__()
@@ -110,6 +112,7 @@ class Files(RuleBasedStateMachine):
         if old not in self.whole or shutil.disk_usage(self.folder).free < len(old) + 3 * LINE:
             return
         self.seen_on_host.add(old)
+        before = self.file.stat()
         new = old + line if how == "append" else old[:-LINE] + line  # the same size and second
         if how == "rename over":
             (self.folder / "theirs").write_bytes(new)
@@ -117,6 +120,8 @@ class Files(RuleBasedStateMachine):
         else:
             with self.file.open("r+b") as file:
                 file.write(new)
+        if how != "append" and self.clock_stands:
+            os.utime(self.file, ns=(before.st_atime_ns, before.st_mtime_ns))
         self.theirs -= set() if how == "append" else {old[-LINE:]}
         self.theirs.add(line)
         self.whole.add(new)
@@ -228,7 +233,8 @@ class Files(RuleBasedStateMachine):
         return [Path(each) for each in named if os.path.exists(each)]
 
 
-def test_no_contents_are_lost_and_no_message_is_false(sshd, monkeypatch):
+@pytest.fixture
+def world(sshd, monkeypatch):
     monkeypatch.setenv("VISUAL", "sleep 600 #")
     monkeypatch.setattr(editing, "POLL_SECONDS", 0.01)
     monkeypatch.setattr(editing, "RETRY_SECONDS", 600, raising=False)
@@ -240,4 +246,22 @@ def test_no_contents_are_lost_and_no_message_is_false(sshd, monkeypatch):
     ):
         save_host(sshd, port=proxy.port, keep_session=False)
         Files.world = folder, local, proxy, RoundTrips(monkeypatch), monkeypatch
-        run_state_machine_as_test(Files, settings=settings(max_examples=6, stateful_step_count=20))
+        yield
+
+
+def test_no_contents_are_lost_and_no_message_is_false(world):
+    run_state_machine_as_test(Files, settings=settings(max_examples=6, stateful_step_count=20))
+
+
+@pytest.mark.parametrize("trip", range(17, 23))
+def test_a_file_of_the_same_size_and_date_takes_the_name_during_a_send(world, trip):
+    files = Files()
+    files.clock_stands = True
+    try:
+        files.open_the_editor(server_copies=True)
+        files.file.touch()
+        files.send_over_it(("rename over", trip))
+        files.messages_are_true()
+        files.nobodys_change_is_lost_in_silence()
+    finally:
+        files.teardown()

@@ -90,10 +90,7 @@ class Replacer:
             backup_is_old = await has_contents(disk, job.backup, old_contents)
         job.conflict = backup_is_old is False or not job.old.same_version(replaced.entry)
         if backup_is_old or not job.conflict:
-            # Nobody's change was overwritten, but the write may have gone to a file that had just
-            # lost the name: to a newer one, or to one of the same size and date.
-            in_doubt = job.conflict or (old_contents and old_contents.size == job.new_contents.size)
-            in_place = not in_doubt or await has_contents(disk, path, job.new_contents)
+            in_place = await self._is_in_place(job)  # nobody's change was overwritten
             job.warning = ""
             if in_place:
                 return
@@ -103,6 +100,15 @@ class Replacer:
             name = display_path(path)
             job.warning = f"{name} changed as it was replaced, and that change may be lost."
         raise FileChanged
+
+    async def _is_in_place(self, job: Replacement) -> bool:
+        """Whether the write reached the path, and not a file that had just lost that name."""
+        old = job.old
+        if job.conflict or (old.checksum and old.size == job.new_contents.size):
+            return await has_contents(self._disk, job.path, job.new_contents)
+        if old.checksum:  # so another file may have come with the old size and date
+            return not old.same_version(await self._disk.stat(job.path, follow=False))
+        return True
 
     async def _restore_backup(self, job: Replacement) -> None:
         """Undo a write that replaced someone else's change, unless yet another has come."""
