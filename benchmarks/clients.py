@@ -19,7 +19,7 @@ from benchmarks.workloads import SCROLLBACK
 from tests.support.hubs import end_hubs, hubs
 from tests.support.programs import require
 from vaulterm.client.control import ControlClient
-from vaulterm.client.instances import Instance
+from vaulterm.client.instances import HubInstance
 
 MB = 1024 * 1024
 SETTLE_SECONDS = 0.5
@@ -174,7 +174,7 @@ class Vaulterm(Client):
 
     def _control(self) -> ControlClient:
         socket = max(self.stage.home.rglob("*.sock"), key=lambda path: path.stat().st_mtime)
-        return ControlClient(Instance(socket.stem, str(socket.resolve()), 0))
+        return ControlClient(HubInstance(socket.stem, str(socket.resolve()), 0))
 
     def _open_tab(self, host: str) -> None:
         self.show_new_tab(host)

@@ -17,7 +17,7 @@ from vaulterm.terminal.schemes.catalog import load_schemes
 from vaulterm.ui.input.keymap import TMUX_KEYS, chord_label
 from vaulterm.ui.input.scrollback import KEYS_HELP
 from vaulterm.workspace.commands.arguments import Argument
-from vaulterm.workspace.commands.registry import Command, Section
+from vaulterm.workspace.commands.registry import Command, CommandSection
 
 REFERENCE = Path(__file__).parents[1] / "docs" / "reference"
 GENERATED = "<!-- Written by scripts/reference.py. Edit the code, then run it. -->"
@@ -163,7 +163,7 @@ def remote_command(command: Command) -> dict[str, object]:
     }
 
 
-def manifest(sections: Iterable[Section]) -> str:
+def manifest(sections: Iterable[CommandSection]) -> str:
     declared = (each for section in sections for each in section.declared)
     remote = [remote_command(each) for each in declared if each.subcommand or each.tool]
     return json.dumps(remote, indent=1) + "\n"

@@ -56,7 +56,7 @@ async def test_yes_grants_one_host_until_it_is_hidden(sshd):
     async with serving() as app:
         web, other, allowed = [await app.open(name) for name in ("web", "other", "open")]
         assert (await typing(app, allowed)).status == 200
-        assert (allowed.driver, app.window.asked) == ("MCP", [])
+        assert (allowed.typing_client, app.window.asked) == ("MCP", [])
         app.window.answers = [True, False]
         answers = await asyncio.gather(*(typing(app, web) for _ in range(3)))
         assert [each.status for each in answers] == [200] * 3

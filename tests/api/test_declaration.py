@@ -18,11 +18,11 @@ from vaulterm.client.remote_commands import BY_SUBCOMMAND, parse_manifest
 from vaulterm.config.paths import Paths
 from vaulterm.hub.commands import headless_sections
 from vaulterm.system import environment
-from vaulterm.workspace.commands.arguments import Range
-from vaulterm.workspace.commands.registry import Section, Tool
+from vaulterm.workspace.commands.arguments import NumberRange
+from vaulterm.workspace.commands.registry import CommandSection, McpTool
 from vaulterm.workspace.pane.pane import Pane
 
-command = Section("Test", uses_caller_folder=True)
+command = CommandSection("Test", uses_caller_folder=True)
 
 
 @command(
@@ -30,12 +30,12 @@ command = Section("Test", uses_caller_folder=True)
     "Echo",
     route="GET /api/echo/{word}",
     subcommand="echo",
-    tool=Tool("echo", "reads", limits={"times": 3}),
+    tool=McpTool("echo", "reads", limits={"times": 3}),
 )
 async def echo(
     ctx,
     word: str,
-    times: Annotated[int, "how often", Range(1, 5)] = 2,
+    times: Annotated[int, "how often", NumberRange(1, 5)] = 2,
     case: Literal["lower", "upper"] = "lower",
     spaced: bool = True,
     *,
@@ -104,7 +104,7 @@ async def test_tool_keeps_to_its_limits_and_cannot_reach_a_hidden_pane(app, remo
     assert (times["description"], times["default"], times["maximum"]) == ("how often", 2, 3)
     assert await tool(word="a") == {"result": "mcp p1 a a"}
     write_config("settings.yaml", {"local_mcp": "none"})
-    await app.registry.app.configuration.catch_up()
+    await app.registry.app.configuration.apply_file_changes()
     with pytest.raises(ToolError, match="There is no pane") as refusal:
         await tool(word="a")
     assert "p1" not in str(refusal.value)

@@ -103,9 +103,9 @@ async def test_send_refuses_a_pane_that_cannot_take_it(sshd, monkeypatch):
 
 
 async def test_pane_shows_its_driver_for_a_while(app, monkeypatch):
-    monkeypatch.setattr("vaulterm.workspace.pane.pane.DRIVER_SECONDS", 0.05)
+    monkeypatch.setattr("vaulterm.workspace.pane.pane.TYPING_CLIENT_SECONDS", 0.05)
     pane, shown = await app.open(), []
-    app.workspace.pane_events.writer_changed.connect(lambda _: shown.append(pane.driver))
+    app.workspace.pane_events.writer_changed.connect(lambda _: shown.append(pane.typing_client))
     await app.ok(f"POST /api/panes/{pane.id}/send", text="x")
     await until(lambda: "API" in shown and shown[-1] is None)
     assert pane.last_writer == "client"
@@ -167,7 +167,7 @@ async def test_each_change_of_a_tunnel_is_one_event_also_across_a_rename(sshd):
         await app.registry.run("tunnel.start", ["web", "DB"])
         await app.registry.app.configuration.adopt("web", "web")  # as when saved under its address
         await app.workspace.stores.hosts.save_host("www", {}, rename_from="web")
-        await app.registry.app.configuration.adopt("web", "www")
+        await app.registry.app.configuration.transfer_to_saved_host("web", "www")
         await app.registry.run("tunnel.stop", ["www", "DB"])
         await until(lambda: len(seen) == 6, lambda: seen)
     assert [(each["tunnel"]["host"], each["tunnel"]["state"]) for each in seen[1:]] == [

@@ -26,7 +26,7 @@ from tests.support.waiting import until
 from vaulterm import __version__, cli
 from vaulterm.cli import parser
 from vaulterm.client.remote_commands import BY_SUBCOMMAND
-from vaulterm.smart.status import Reason, State
+from vaulterm.smart.status import PaneState, WaitReason
 
 MANUAL = (REPOSITORY / "docs/reference/api.md").read_text()
 GUIDE = (REPOSITORY / "docs/guides/scripting.md").read_text()
@@ -98,7 +98,7 @@ def test_status_and_message(line, status, said, monkeypatch, capsys):
 
 
 def test_offered_states_are_the_real_ones():
-    assert (typing.get_args(State), typing.get_args(Reason)) == (
+    assert (typing.get_args(PaneState), typing.get_args(WaitReason)) == (
         tuple(BY_SUBCOMMAND["wait"].argument("state").choices),
         tuple(BY_SUBCOMMAND["wait"].argument("reason").choices),
     )

@@ -30,14 +30,14 @@ async def start(app, pane, command):
 
 
 def hooks_told(pane, monkeypatch):
-    told, tell = [], pane.tell
+    told, handle_event = [], pane.handle_event
 
     def record(event):
         if isinstance(event, HookReported):
             told.append(event.state)
-        tell(event)
+        handle_event(event)
 
-    monkeypatch.setattr(pane, "tell", record)
+    monkeypatch.setattr(pane, "handle_event", record)
     return told
 
 

@@ -60,7 +60,7 @@ async def test_no_news_of_a_line_takes_its_secret_out_of_the_app():
         registry.app[NotificationsFeature].notifier.post = lambda *news: sent.append(news)
         for play in plays:
             (news,) = (effect for effect in play.effects if isinstance(effect, News))
-            registry.workspace.pane_events.notified.emit(pane, news)
+            registry.workspace.pane_events.news_raised.emit(pane, news)
     titles = ["curl … | jq failed", "curl … | jq failed", "curl … | jq finished", "curl needs you"]
     assert [news[2] for news in sent] == titles
     assert "hunter2" not in str(sent)

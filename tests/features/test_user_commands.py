@@ -51,7 +51,7 @@ async def test_commands_run_where_they_say_and_mistaken_ones_are_left_out(sshd, 
         assert "user.badkey" in registry and "user.typo" not in registry
 
         config_file("settings.yaml").write_text("commands: {new: ls}\n")
-        await registry.app.configuration.catch_up()
+        await registry.app.configuration.apply_file_changes()
         assert [each.name for each in registry if each.name.startswith("user.")] == ["user.new"]
 
 

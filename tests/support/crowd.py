@@ -4,7 +4,7 @@ import contextlib
 from time import monotonic
 
 from tests.support.screens import open_ui
-from vaulterm.smart.status import Choice, Listener, News, Progress, Question
+from vaulterm.smart.status import Choice, ListeningSocket, News, Progress, Question
 from vaulterm.workspace.pane.pane import PaneStart
 
 FLEET = [f"payments-prod-eu-{word}" for word in ("alpha", "bravo", "charlie", "delta", "echo")]
@@ -35,7 +35,10 @@ def _doings():
     asks = {"state": "needs_you", "reason": "question", "questions": (question,)}
     failed = News("failed", "make test", exit_code=2)
     return [
-        (VITE, server | {"listeners": (Listener("127.0.0.1", 5173),), "cwd": "/srv/app/web"}),
+        (
+            VITE,
+            server | {"listeners": (ListeningSocket("127.0.0.1", 5173),), "cwd": "/srv/app/web"},
+        ),
         (ASKING, claude | asks | {"note": question.text, "cwd": "/srv/app"}),
         ("$ ", {}),
         ("   Compiling serde\n", build | {"progress": Progress("value", 40), "cwd": "/srv/core"}),

@@ -79,9 +79,9 @@ class HeadlessRegistry(Registry):
 
     async def run(self, *command, **named):
         windows = self.app.windows
-        moves = windows.script.moves
+        moves = windows.script.focus_moves
         result = await super().run(*command, **named)
-        if self.watches and windows.script.moves != moves:
+        if self.watches and windows.script.focus_moves != moves:
             windows.latest.take_view_from(windows.script)
             self.workspace.rearrange()
         return result

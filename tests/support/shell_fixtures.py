@@ -18,4 +18,4 @@ def sshd(tmp_path):
 
 @pytest.fixture(autouse=True)
 def _look_as_often_as_asked(monkeypatch):
-    monkeypatch.setattr("vaulterm.transport.probe.supervisor.SHORTEST_GAP_SECONDS", 0.04)
+    monkeypatch.setattr("vaulterm.transport.probe.supervisor.MIN_GAP_SECONDS", 0.04)

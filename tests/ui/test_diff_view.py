@@ -9,7 +9,7 @@ from vaulterm.base.text import UNSAFE
 from vaulterm.features.review.patches import escape_hidden
 from vaulterm.transport.git.changes import ChangedFile
 from vaulterm.ui.render.code import ColouredPatch, changed_words
-from vaulterm.ui.render.spans import folded, width_of
+from vaulterm.ui.render.spans import fold_line, width_of
 from vaulterm.ui.widgets.diff import DiffView
 
 PIECES = [
@@ -44,7 +44,7 @@ def test_every_character_is_shown_and_the_cursor_stays_in_view(old, new, width, 
     patch, view = patch_of(old, new), DiffView(list)
     assert old == new or [*patch.new.texts.values()] == new
     for index, line in enumerate(patch.lines):
-        parts = folded(patch.spans(index, "", ""), width)
+        parts = fold_line(patch.spans(index, "", ""), width)
         shown = "".join(span.text for part in parts for span in part)
         assert shown == escape_hidden(line.text) and not UNSAFE.search(shown)
         assert all(width_of(part) <= width for part in parts)

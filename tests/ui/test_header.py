@@ -3,7 +3,7 @@ import pytest
 from tests.support.crowd import FLEET, HOSTS
 from tests.support.screens import open_ui
 from vaulterm.features.ports.addresses.opener import AddressOpener
-from vaulterm.smart.status import Listener, Progress
+from vaulterm.smart.status import ListeningSocket, Progress
 
 SERVER = {"program": "npm run dev", "kind": "server", "state": "running", "cwd": "/srv/shop/web"}
 LONG_LINE = "make clean && make -j8 && make check && make install"
@@ -18,7 +18,7 @@ LONG_LINE = "make clean && make -j8 && make check && make install"
         ("web", SERVER | {"progress": Progress("value", 40)}, "▌web ❯ npm run dev · Running 40%"),
         (
             "web",
-            SERVER | {"listeners": (Listener("127.0.0.1", 5173),)},
+            SERVER | {"listeners": (ListeningSocket("127.0.0.1", 5173),)},
             "▌web ❯ npm run dev · Running → 5174",
         ),
     ],

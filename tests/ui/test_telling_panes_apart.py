@@ -59,7 +59,7 @@ async def test_three_agents_differ_in_the_inbox_the_news_quit_and_a_notification
         assert "login" in ui.lines()[0] and "cart" in ui.lines()[0]
         posted = []
         ui.patch.setattr(ui.app[NotificationsFeature].notifier, "post", lambda *a: posted.append(a))
-        ui.workspace.pane_events.notified.emit(panes[1], News("waiting", "Claude Code"))
+        ui.workspace.pane_events.news_raised.emit(panes[1], News("waiting", "Claude Code"))
         assert posted[0][3] == "web (tab 2 · fix-login · /srv/wt/login)"
         await ui.wait_text("needs you on web (tab 2 · fix-login · …/wt/login)")
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 
-class Splitter:
+class StreamSplitter:
     """Splits a stream at a one-byte separator, across reads. Truncates pieces to `max_bytes`."""
 
     def __init__(self, separator: bytes, max_bytes: int) -> None:

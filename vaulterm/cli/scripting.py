@@ -12,7 +12,7 @@ from vaulterm.cli.output import print_json, print_records, print_table, print_te
 from vaulterm.client.control import ControlClient
 from vaulterm.client.instances import (
     ClientError,
-    Instance,
+    HubInstance,
     WrongUsage,
     choose_instance,
     instance_of,
@@ -182,7 +182,7 @@ def stop(arguments: Namespace) -> None:
             time.sleep(STOPPING_POLL_SECONDS)
 
 
-def _shared_hub() -> Instance:
+def _shared_hub() -> HubInstance:
     """The hub that windows share, even if a demo is newer."""
     chosen = choose_instance()
     others = (each for each in running_instances() if each != chosen)

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from vaulterm.client.instances import ClientError, Instance, WrongUsage
+from vaulterm.client.instances import ClientError, HubInstance, WrongUsage
 from vaulterm.client.remote_commands import RemoteCommand
 
 ANSWER_SECONDS = 30.0  # for a request that waits for nothing
@@ -29,7 +29,7 @@ ERRORS = {400: WrongUsage, 404: NoSuchResource, 408: TimedOut}
 class ControlClient:
     """A blocking client of one hub's HTTP API. `answer_timeout` is in seconds."""
 
-    def __init__(self, instance: Instance, *, as_mcp: bool = False) -> None:
+    def __init__(self, instance: HubInstance, *, as_mcp: bool = False) -> None:
         self.instance = instance
         self._headers = {"Content-Type": "application/json"}
         with contextlib.suppress(OSError):  # the folder was removed

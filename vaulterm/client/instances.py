@@ -30,7 +30,7 @@ class NotRunning(ClientError):
     """No hub is running."""
 
 
-class Instance(NamedTuple):
+class HubInstance(NamedTuple):
     """A running hub: its id, the path of its control socket, and when it started."""
 
     name: str
@@ -38,7 +38,7 @@ class Instance(NamedTuple):
     started: float
 
 
-def running_instances() -> list[Instance]:
+def running_instances() -> list[HubInstance]:
     """The running hubs, newest first. Sockets that nothing listens on any more are removed."""
     paths = Paths.from_environment()
     deadline = time.monotonic() + RELISTEN_SECONDS
@@ -78,7 +78,7 @@ def instance_of(marker: str | None) -> str | None:
     return match[1] if match else None
 
 
-def choose_instance(name: str | None = None) -> Instance:
+def choose_instance(name: str | None = None) -> HubInstance:
     """The hub that is named, else the one in whose pane this runs, else the newest."""
     running = {each.name: each for each in running_instances()}
     if name := name or os.environ.get("VAULTERM_INSTANCE"):
@@ -90,7 +90,7 @@ def choose_instance(name: str | None = None) -> Instance:
     return running.get(instance_of(own_marker()) or "") or next(iter(running.values()))
 
 
-def _instance_at(path: Path) -> Instance | None:
+def _instance_at(path: Path) -> HubInstance | None:
     try:
         # Where the folder's path is too long for a socket, this is a link to a shorter one.
         real = path.readlink() if path.is_symlink() else path
@@ -107,4 +107,4 @@ def _instance_at(path: Path) -> Instance | None:
         return None
     except OSError:
         return None
-    return Instance(path.stem, os.fspath(real), status.st_mtime)
+    return HubInstance(path.stem, os.fspath(real), status.st_mtime)

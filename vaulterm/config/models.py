@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 HostSource: TypeAlias = Literal["hosts.yaml", "ssh_config", "quick"]
 McpAccess: TypeAlias = Literal["none", "read", "write"]
-Runtime: TypeAlias = Literal["docker", "podman", "kubectl"]
+ContainerRuntime: TypeAlias = Literal["docker", "podman", "kubectl"]
 TunnelType: TypeAlias = Literal["local", "remote", "dynamic"]
 
 
@@ -153,7 +153,7 @@ class Host(Struct, frozen=True):
     ssh: SshOptions = field(default_factory=SshOptions)
     # With a container, `jump` ends with the host that runs it, and an empty `user` is its own.
     container: str | None = None
-    runtime: Runtime | None = None  # None is the first that has the container
+    runtime: ContainerRuntime | None = None  # None is the first that has the container
 
     @property
     def via(self) -> "Host | None":

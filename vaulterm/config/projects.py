@@ -108,9 +108,9 @@ def _refuse_empty_host(entries: object) -> None:
         raise BadValue(f"expected a host, or {LOCAL} for this computer.", "host")
 
 
-def _check_node(place: dict[str, values.Check], value: object) -> ProjectNode:
+def _check_node(place: dict[str, values.Validator], value: object) -> ProjectNode:
     """Check a tab or pane. Text alone is a command, and an empty entry is a shell."""
-    checks: dict[str, values.Check] = {
+    checks: dict[str, values.Validator] = {
         "name": values.line,
         **place,
         "run": lambda text: values.text(text).strip(),
@@ -128,7 +128,10 @@ def _check_node(place: dict[str, values.Check], value: object) -> ProjectNode:
 
 
 def _check_tabs(saved: Collection[str] | None, data: object) -> tuple[ProjectNode, ...]:
-    place: dict[str, values.Check] = {"host": partial(_check_host, saved), "folder": _check_folder}
+    place: dict[str, values.Validator] = {
+        "host": partial(_check_host, saved),
+        "folder": _check_folder,
+    }
     check_tabs = values.list_of(values.optional(partial(_check_node, place)))
     given = values.document({"name": values.line, **place, "tabs": check_tabs})(data)
     _refuse_empty_host(data)

@@ -137,10 +137,10 @@ def _check_settings(
     return Settings(**given)
 
 
-def _checks_of(kind: type, **special: values.Check) -> dict[str, values.Check]:
+def _checks_of(kind: type, **special: values.Validator) -> dict[str, values.Validator]:
     """A check for each field: the `special` one of its name, or else the one of its type."""
 
-    def check_of(hint: Any) -> values.Check:
+    def check_of(hint: Any) -> values.Validator:
         if get_origin(hint) is Literal:
             return values.one_of(*get_args(hint))
         if hint in (bool, bool | None):

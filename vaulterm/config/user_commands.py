@@ -46,7 +46,7 @@ def _check_do(value: object) -> tuple[str, ...]:
     return words
 
 
-def user_commands(key_list: values.Check) -> values.Check:
+def user_commands(key_list: values.Validator) -> values.Validator:
     check_keys = values.record(
         {
             "run": _check_run,

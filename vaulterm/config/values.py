@@ -14,7 +14,7 @@ from vaulterm.config.models import ConfigError
 
 T = TypeVar("T")
 KeyPath: TypeAlias = tuple[str | int, ...]
-Check: TypeAlias = Callable[[object], Any]
+Validator: TypeAlias = Callable[[object], Any]
 
 FILE_VERSION = 1
 MAX_NAME_LENGTH = 255
@@ -171,7 +171,7 @@ def optional(check: Callable[[object], T]) -> Callable[[object], T | None]:
     return lambda value: None if value is None else check(value)
 
 
-def record(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
+def record(checks: Mapping[str, Validator]) -> Callable[[object], dict[str, Any]]:
     """A check for a mapping with fixed keys. A key without a value counts as absent."""
 
     def check_record(value: object) -> dict[str, Any]:
@@ -186,7 +186,7 @@ def record(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
     return check_record
 
 
-def _unknown_key_advice(key: str, known: Mapping[str, Check]) -> str:
+def _unknown_key_advice(key: str, known: Mapping[str, Validator]) -> str:
     if key.lower() in ("password", "passphrase"):
         return " Secrets are never kept in files: Vaulterm asks, and can use the OS keyring."
     if key.lower() in ("host", "hostname", "ip") and "address" in known:
@@ -197,7 +197,7 @@ def _unknown_key_advice(key: str, known: Mapping[str, Check]) -> str:
     return suggestion(key, known) or f" The keys here are {', '.join(known)}."
 
 
-def document(checks: Mapping[str, Check]) -> Callable[[object], dict[str, Any]]:
+def document(checks: Mapping[str, Validator]) -> Callable[[object], dict[str, Any]]:
     """A check for a whole file. Keys that begin with `x-` are ignored, as a place for anchors."""
     check_record = record({"version": version, **checks})
 

@@ -112,7 +112,7 @@ class AttachServer:
         if not is_own_user(launch.connection):
             raise CommandError("This hub belongs to another user.")
         request = LaunchRequest.read(received)
-        await hub.configuration.catch_up()
+        await hub.configuration.apply_file_changes()
         # A hub with no window still takes the launch, or its work would be out of reach.
         if hub.windows and not hub.outlives_windows:
             launch.send("not_shared")

@@ -7,12 +7,12 @@ from vaulterm.hub.hub import FEATURES, Hub
 from vaulterm.workspace.app import describe_what_ends, programs_in
 from vaulterm.workspace.commands import panes, popups, tabs
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.place import agent_list
 
-command = Section("Vaulterm")
+command = CommandSection("Vaulterm")
 
 
 @command("smart.toggle", "Smart panes", state=lambda w: "On" if w.workspace.smart else "Off")
@@ -74,14 +74,14 @@ def _quit_warning(hub: Hub) -> str | None:
     return None
 
 
-def headless_sections() -> list[Section]:
+def headless_sections() -> list[CommandSection]:
     """The commands that need no screen. A feature's are the `command` of its `commands.py`."""
     names = (f"{feature.__module__.rpartition('.')[0]}.commands" for feature in FEATURES)
     of_features = (import_module(name).command for name in names if find_spec(name))
     return [tabs.command, panes.command, popups.command, *of_features, command]
 
 
-def all_sections() -> list[Section]:
+def all_sections() -> list[CommandSection]:
     """Every command, including those that need a screen, for which the interface is loaded."""
     from vaulterm.ui.commands import editor, page, scroll
 

@@ -21,7 +21,7 @@ class JobProcesses(NamedTuple):
     stopped: bool
 
 
-class Listener(NamedTuple):
+class ListeningSocket(NamedTuple):
     address: str
     port: int
 
@@ -107,7 +107,7 @@ class ProcessReport(PaneEvent, frozen=True):
     # front, though a shell without job control then lists the child that it waits for.
     foreground: tuple[Process, ...] = ()
     cwd: str | None = None
-    listeners: tuple[Listener, ...] = ()
+    listeners: tuple[ListeningSocket, ...] = ()
     tty: str | None = None
     tty_mode: TtyMode | None = None
     tmux: tuple[TmuxPane, ...] = ()

@@ -16,7 +16,7 @@ from vaulterm.smart.foreground.prompt_return import PromptGuesser
 from vaulterm.smart.foreground.tracker import ForegroundTracker
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.scan import signals
-from vaulterm.smart.status import Effect, Evidence, Reason, State, Status
+from vaulterm.smart.status import Effect, Evidence, PaneState, Status, WaitReason
 from vaulterm.smart.terminals import PaneTerminals
 
 MAX_LISTENERS = 64
@@ -167,7 +167,7 @@ class ShellTracker:
         if now < self.activity.busy_until:
             alerts.on_steady_output(self.activity.output_at)
         reason, note = self._reason_to_need_user()
-        state: State = "needs_you"
+        state: PaneState = "needs_you"
         if reason is None:
             state = "running" if self._is_running(now) else "idle"
             note = terminal.turn.message if terminal.turn and terminal.turn.busy else None
@@ -193,7 +193,7 @@ class ShellTracker:
             folder_unknown=folder_unknown,
             exit_code=tracker.exit_code,
             progress=(terminal.turn.progress if terminal.turn else None) or alerts.progress,
-            listeners=tuple(events.Listener(clean(a, 64), port) for a, port in listeners),
+            listeners=tuple(events.ListeningSocket(clean(a, 64), port) for a, port in listeners),
             addresses=() if tracker.remote else self.buttons.visible(now),
             questions=self.terminals.questions(),
             turns=self.terminals.turn_statuses(),
@@ -227,7 +227,7 @@ class ShellTracker:
             yield Evidence("output", "steady", output_age, False)
         yield from of_turns
 
-    def _reason_to_need_user(self) -> tuple[Reason | None, str | None]:
+    def _reason_to_need_user(self) -> tuple[WaitReason | None, str | None]:
         """The most pressing reason, with its note."""
         if prompts := self.terminals.prompt_questions():
             return "prompt", min(prompts, key=lambda each: each.since).text

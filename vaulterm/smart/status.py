@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from msgspec import Struct
 
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 
 if TYPE_CHECKING:
     from vaulterm.smart.programs.rules import AgentRule
 
-State: TypeAlias = Literal["running", "idle", "needs_you", "ended"]
-Reason: TypeAlias = Literal["question", "prompt", "finished", "bell"]
+PaneState: TypeAlias = Literal["running", "idle", "needs_you", "ended"]
+WaitReason: TypeAlias = Literal["question", "prompt", "finished", "bell"]
 Mark: TypeAlias = Literal["waiting", "failed", "done"]
 NewsCause: TypeAlias = Literal["exited", "while_away", "link_lost"]
 ProgramSource: TypeAlias = Literal["process", "shell", "title"]
@@ -75,7 +75,7 @@ class TurnStatus(Struct, frozen=True):
     tmux_window: str | None = None
 
 
-class Job(NamedTuple):
+class ShellJob(NamedTuple):
     """A command that the shell holds out of the foreground."""
 
     name: str
@@ -108,8 +108,8 @@ class Status(Struct, frozen=True):
     source: ProgramSource | None = None
     pid: int | None = None
     command_line: str | None = None  # what was entered at the shell, if it is known in full
-    state: State = "idle"
-    reason: Reason | None = None
+    state: PaneState = "idle"
+    reason: WaitReason | None = None
     mark: Mark | None = None
     marked_at: float | None = None
     neutral: bool = False  # the mark is `done`, but the exit code is unknown
@@ -120,11 +120,11 @@ class Status(Struct, frozen=True):
     folder_unknown: bool = False  # there, `cwd` cannot be known, and the header says so
     exit_code: int | None = None
     progress: Progress | None = None
-    listeners: tuple[Listener, ...] = ()
+    listeners: tuple[ListeningSocket, ...] = ()
     addresses: tuple[Address, ...] = ()  # the buttons, newest first
     questions: tuple[Question, ...] = ()
     turns: tuple[TurnStatus, ...] = ()
-    jobs: tuple[Job, ...] = ()
+    jobs: tuple[ShellJob, ...] = ()
     settled: bool = False  # the state takes account of every line that was typed
 
     @property

@@ -12,7 +12,7 @@ TEXT_SLICE_CELLS = 100_000
 PROMPT_SLICE_ROWS = 200
 
 # A search yields between slices, when the terminal may change, and returns what it found.
-Search: TypeAlias = Generator[None, None, Point | None]
+IncrementalSearch: TypeAlias = Generator[None, None, Point | None]
 
 
 class SearchText:
@@ -26,7 +26,9 @@ class SearchText:
         return len(self.text) * 2 // columns + 1
 
 
-def find_text(emulator: Emulator, needle: SearchText, origin: Point, *, backwards: bool) -> Search:
+def find_text(
+    emulator: Emulator, needle: SearchText, origin: Point, *, backwards: bool
+) -> IncrementalSearch:
     """Find the nearest match from `origin`, wrapping round at either end."""
 
     def find(first: int, stop: int, beyond: Point | None) -> Point | None:
@@ -48,7 +50,7 @@ def find_text(emulator: Emulator, needle: SearchText, origin: Point, *, backward
     return _search_slices(emulator, find, origin, -rows if backwards else rows, wrap=True)
 
 
-def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> Search:
+def find_prompt(emulator: Emulator, origin: Point, *, backwards: bool) -> IncrementalSearch:
     def find(first: int, stop: int, beyond: Point | None) -> Point | None:
         prompts = emulator.prompt_lines(first, stop - first)
         lines = [line for line in prompts if not beyond or line != beyond.line]
@@ -65,7 +67,7 @@ def _search_slices(
     step: int,
     *,
     wrap: bool,
-) -> Search:
+) -> IncrementalSearch:
     """Call `find` on each range of lines in turn. The first also gets the cell to look beyond."""
     line = origin.line
     beyond: Point | None = origin

@@ -39,7 +39,7 @@ class MachineUnreachable(MachineError):
     """There is no link, or it was lost. A command that had started may have done its work."""
 
 
-class LinkLost(MachineUnreachable):
+class LinkLostError(MachineUnreachable):
     def __init__(self, host_name: str) -> None:
         super().__init__(f"The connection to {host_name} was lost.")
 

@@ -57,7 +57,7 @@ def to_bytes(text: str) -> bytes:
     return text.encode(errors="surrogateescape")
 
 
-def quoted(words: Iterable[str]) -> str:
+def shell_join(words: Iterable[str]) -> str:
     """The words as sh will read them back."""
     if _UNPASSABLE.search(line := shlex.join(words)):
         raise MachineError("A command cannot hold a NUL character, or half of a Unicode one.")
@@ -73,7 +73,7 @@ def escaped_for_printf(data: bytes, also: bytes = b"") -> bytes:
 
 
 def script_with_arguments(name: str, *arguments: str) -> str:
-    return "\n".join([f"set -- {quoted(arguments)}", *code_lines(name)])
+    return "\n".join([f"set -- {shell_join(arguments)}", *code_lines(name)])
 
 
 def script_argv(name: str, *arguments: str) -> list[str]:

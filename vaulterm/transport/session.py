@@ -17,7 +17,7 @@ from vaulterm.transport.probe.multiplexers.base import Multiplexer
 from vaulterm.transport.probe.probed_shell import ProbedShell
 from vaulterm.transport.probe.supervisor import ProbeSupervisor
 
-Connection: TypeAlias = Literal["connecting", "connected", "reconnecting", "closed"]
+ConnectionState: TypeAlias = Literal["connecting", "connected", "reconnecting", "closed"]
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 
 class SessionState(Struct, frozen=True):
-    connection: Connection
+    connection: ConnectionState
     problem: str | None = None  # one sentence: the cause of a reconnection, or of a failure
     exit_code: int | None = None
     resumed: bool = False  # connected to a kept shell that was already there

@@ -12,8 +12,8 @@ from vaulterm.features.hosts.commands import GroupName, SnippetName, require_sav
 from vaulterm.features.ports.commands import ensure_saved
 from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
 from vaulterm.ui.window import TerminalContext, TerminalWindow
-from vaulterm.workspace.commands.arguments import Ask, HostName
-from vaulterm.workspace.commands.registry import Section, never
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, HostName
+from vaulterm.workspace.commands.registry import CommandSection, never
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -21,9 +21,9 @@ from vaulterm.workspace.pane.program_location import locate_program
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Notice
 
-page = Section("Pages", needs_window=True)
-scroll = Section("Scrollback", needs_window=True)
-editor = Section("Editors", needs_window=True)
+page = CommandSection("Pages", needs_window=True)
+scroll = CommandSection("Scrollback", needs_window=True)
+editor = CommandSection("Editors", needs_window=True)
 
 
 def _require_smart(ctx: TerminalContext) -> None:
@@ -262,7 +262,9 @@ async def enter_scrollback(ctx: TerminalContext, pane: Pane) -> None:
 
 
 @scroll("scroll.search", "Search Scrollback", key="/")
-async def search(ctx: TerminalContext, text: Annotated[str, Ask("Find")], pane: Pane) -> None:
+async def search(
+    ctx: TerminalContext, text: Annotated[str, ArgumentPrompt("Find")], pane: Pane
+) -> None:
     """Find text, newest first."""
     ctx.window.go_to(pane)
     ctx.window.scrollback.search(pane, text)

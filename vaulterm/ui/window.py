@@ -21,7 +21,7 @@ from vaulterm.ui.render.spans import Callback
 from vaulterm.ui.render.theme import Theme
 from vaulterm.workspace.commands.context import PERSON, Context
 from vaulterm.workspace.commands.registry import Registry
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import PathField, Window
@@ -71,7 +71,7 @@ class TerminalWindow(Window):
         self._last_question_closed: asyncio.Event | None = None
         self._report_keymap_problems(None)
         self._disconnects = [
-            self.workspace.configured.connect(self._reload_keymap),
+            self.workspace.config_changed.connect(self._reload_keymap),
             self.workspace.pane_events.closed.connect(self.scrollback.leave),
         ]
 
@@ -90,7 +90,7 @@ class TerminalWindow(Window):
         """A callback that runs the command with these arguments."""
         return partial(self.run, command, *words, **named)
 
-    def starter(
+    def background_callback(
         self, work: Callable[P, Coroutine[Any, Any, object]], *args: P.args, **named: P.kwargs
     ) -> Callback:
         """A callback that starts `work` in the background with these arguments."""
@@ -119,7 +119,7 @@ class TerminalWindow(Window):
         return await (self._ask_when_not_typing(dialog) if unprompted else self._ask(dialog))
 
     async def ask_text(
-        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+        self, title: str, label: str, initial: str = "", complete: CompleteText | None = None
     ) -> str | None:
         from vaulterm.ui.dialogs.questions import TextDialog
 
@@ -261,6 +261,6 @@ class TerminalWindow(Window):
 
 @dataclass(frozen=True)
 class TerminalContext(Context):
-    """For annotations: the Context of a command whose Section needs a window."""
+    """For annotations: the Context of a command whose section needs a window."""
 
     window: TerminalWindow

@@ -69,15 +69,15 @@ class WindowDriver:
     def show(self) -> None:
         """Start painting and taking input."""
         workspace = self._workspace
-        changes = workspace.rearranged, workspace.configured, workspace.redraw_needed
+        changes = workspace.rearranged, workspace.config_changed, workspace.redraw_needed
         disconnects: list[Callable[[], object]] = [
             *(
                 signal.connect(self._on_chrome_changed)
                 for signal in (*changes, self.window.changed)
             ),
             workspace.pane_events.connect_summary(lambda _: self._on_chrome_changed()),
-            workspace.pane_events.drew.connect(self._painter.on_pane_change),
-            workspace.configured.connect(self._painter.place_panes),
+            workspace.pane_events.screen_changed.connect(self._painter.on_pane_change),
+            workspace.config_changed.connect(self._painter.place_panes),
             self.window.view_requested.connect(self._open_viewer),
             self.window.start(self._warm_up()).cancel,
         ]
@@ -140,18 +140,18 @@ class WindowDriver:
         """Route one event. True if it may have started a command, which should run first."""
         window = self.window
         if isinstance(event, Key):
-            window.app.windows.typed_in(window)
+            window.app.windows.note_typing(window)
             return self._keyboard.press(event)
         if isinstance(event, Focus):
             window.set_focus(event.focused)
             window.notices.set_window_focused(event.focused)
             return False
         if not isinstance(event, Mouse):
-            window.app.windows.typed_in(window)
+            window.app.windows.note_typing(window)
             self._keyboard.paste(event)
             return False
         if is_click := event.action == "press":
-            window.app.windows.typed_in(window)
+            window.app.windows.note_typing(window)
             self._keyboard.end_line()
         self._mouse.handle(event)
         return is_click

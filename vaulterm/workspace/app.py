@@ -6,14 +6,14 @@ from typing import NamedTuple, TypeVar
 
 from vaulterm.system.environment import Environment
 from vaulterm.transport.ssh.link import LinkPool
-from vaulterm.workspace.configuration import Configuration
+from vaulterm.workspace.configuration import ConfigWatcher
 from vaulterm.workspace.layout.saver import LayoutSaver
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.stores import Stores
 from vaulterm.workspace.windows.manager import LoginQuestions, WindowManager
 from vaulterm.workspace.workspace import Workspace
 
-MOST_LISTED = 6
+MAX_LISTED = 6
 T = TypeVar("T")
 
 
@@ -51,7 +51,7 @@ class App:
         self.add(self)
         # Timers and tasks that start here get the latest window's environment.
         with self.windows.acting_for(self.windows.unattended):
-            self.configuration = Configuration(self.workspace, self.windows)
+            self.configuration = ConfigWatcher(self.workspace, self.windows)
             self.layout = LayoutSaver(self.workspace, self.windows)
             self.features = [self.add(kind(self)) for kind in features]
             for feature in self.features:
@@ -114,7 +114,7 @@ def describe_what_ends(things: Sequence[str]) -> str:
     """A warning such as "This ends vim, make (×2) and 3 more."."""
     counts = list(Counter(things).items())
     listed = [thing if count == 1 else f"{thing} (×{count})" for thing, count in counts]
-    if rest := counts[MOST_LISTED:]:
-        listed[MOST_LISTED:] = [f"{sum(count for _, count in rest)} more"]
+    if rest := counts[MAX_LISTED:]:
+        listed[MAX_LISTED:] = [f"{sum(count for _, count in rest)} more"]
     *first, last = listed
     return f"This ends {', '.join(first)} and {last}." if first else f"This ends {last}."

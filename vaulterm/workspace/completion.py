@@ -10,18 +10,18 @@ from typing import TypeAlias
 from vaulterm.system.environment import local_path
 
 # Takes the text typed so far, and returns its completions in full. A folder ends in a slash.
-Complete: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
-MOST_ENTRIES_READ = 100_000
+CompleteText: TypeAlias = Callable[[str], Awaitable[Sequence[str]]]
+MAX_ENTRIES_READ = 100_000
 
 
-def complete_from(options: Callable[[], Iterable[str]]) -> Complete:
+def complete_from(options: Callable[[], Iterable[str]]) -> CompleteText:
     async def complete(typed: str) -> list[str]:
         return [name for name in options() if name.casefold().startswith(typed.casefold())]
 
     return complete
 
 
-def last_of_list(complete_one: Complete) -> Complete:
+def last_of_list(complete_one: CompleteText) -> CompleteText:
     """A completer for the last value of a comma-separated list."""
 
     async def complete(typed: str) -> list[str]:
@@ -46,7 +46,7 @@ def _list_names(folder: Path, prefix: str) -> list[str]:
         with os.scandir(folder) as entries:
             return sorted(
                 entry.name + ("/" if os.path.isdir(entry) else "")
-                for entry in itertools.islice(entries, MOST_ENTRIES_READ)
+                for entry in itertools.islice(entries, MAX_ENTRIES_READ)
                 if entry.name.startswith(prefix) and (prefix or not entry.name.startswith("."))
             )
     except (OSError, ValueError):  # no such folder, or a NUL in its name

@@ -13,7 +13,7 @@ from vaulterm.workspace.workspace import Notice, Workspace
 POLL_SECONDS = 1.0
 
 
-class Configuration:
+class ConfigWatcher:
     """Applies each change of the files to the open panes, and shows their errors."""
 
     def __init__(self, workspace: Workspace, windows: WindowManager) -> None:
@@ -22,15 +22,15 @@ class Configuration:
         self._stores = workspace.stores
         self._problem_notices: dict[str, Notice] = {}
         self._applied_version = self._version()
-        windows.arrived.connect(self._show_problems)
+        windows.window_attached.connect(self._show_problems)
 
     async def watch(self) -> None:
         while True:
             self._update_problem_notices()
             await asyncio.sleep(seconds_until_tick(POLL_SECONDS))
-            await self.catch_up()
+            await self.apply_file_changes()
 
-    async def catch_up(self) -> None:
+    async def apply_file_changes(self) -> None:
         """Apply any edit of the files now, without waiting for the next poll."""
         await asyncio.to_thread(self._stores.reload_changed)
         if self._applied_version != self._version():
@@ -40,7 +40,7 @@ class Configuration:
         await self._stores.settings.save(key, value)
         self._workspace.apply_configuration()
 
-    async def adopt(self, old_name: str, name: str) -> Host:
+    async def transfer_to_saved_host(self, old_name: str, name: str) -> Host:
         """Move a connection and its panes to the saved host `name`, without reconnecting."""
         host = await self._stores.hosts.resolve(name)
         self._workspace.machines.rename(old_name, host)
@@ -48,7 +48,9 @@ class Configuration:
             self._workspace.host_renamed.emit(old_name, name)
         self._set_host_of_panes(old_name, host)
         for each in self._containers_on(old_name):
-            await self.adopt(each.name, container_target(each.container or "", each.runtime, name))
+            await self.transfer_to_saved_host(
+                each.name, container_target(each.container or "", each.runtime, name)
+            )
         return host
 
     async def hosts_changed(self) -> None:

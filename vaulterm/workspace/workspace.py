@@ -77,8 +77,8 @@ class Workspace:
         self.redraw_needed: Signal[[]] = Signal()  # a feature changed something that windows show
         # The host and the question of a login that has no pane, while no window is there to ask.
         self.login_waiting: Signal[[str, str]] = Signal()
-        self.announced: Signal[[Notice]] = Signal()
-        self.configured: Signal[[]] = Signal()  # settings or hosts
+        self.notice_announced: Signal[[Notice]] = Signal()
+        self.config_changed: Signal[[]] = Signal()  # settings or hosts
         self.scheme_changed: Signal[[]] = Signal()  # a tab got a scheme, or a pane another tab
         self.host_renamed: Signal[[str, str]] = Signal()
 
@@ -131,18 +131,18 @@ class Workspace:
         return next((pane for pane in self.panes() if pane.session.kept_id == kept_id), None)
 
     def report(self, error: Exception) -> None:
-        self.announced.emit(Notice(explain_error(error), "error"))
+        self.notice_announced.emit(Notice(explain_error(error), "error"))
 
     def tell(self, text: str) -> None:
         """Show the text in the window that started the current task."""
-        self.announced.emit(Notice(text))
+        self.notice_announced.emit(Notice(text))
 
     def withdraw(self, notice: Notice) -> None:
         """Take the notice out of every window."""
         notice.text = ""
-        self.announced.emit(notice)
+        self.notice_announced.emit(notice)
 
-    def starter(
+    def background_callback(
         self, work: Callable[..., Coroutine[Any, Any, object]], *args: object
     ) -> Callable[[], object]:
         """A callback that starts `work(*args)` in the background, for a notice's button."""
@@ -226,7 +226,7 @@ class Workspace:
     def apply_configuration(self) -> None:
         for pane in list(self.panes()):
             self._configure(pane)
-        self.configured.emit()
+        self.config_changed.emit()
 
     def _configure(self, pane: Pane) -> None:
         pane.set_smart(self.stores.catalog if self.is_smart(pane.host) else None)

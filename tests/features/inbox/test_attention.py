@@ -27,10 +27,10 @@ async def test_seven_idle_reminders_and_one_question_make_one_waiting_mark(regis
     agents = [await start(registry, codex) for _ in range(8)]
     await at_prompt(registry)
     for pane in agents[:7]:
-        pane.tell(HookReported("working"))
-        pane.tell(HookReported("done"))
-        pane.tell(HookReported("waiting", "Codex is waiting for your input", "idle_prompt"))
-    agents[7].tell(HookReported("waiting", "May I run rm?", "permission_prompt"))
+        pane.handle_event(HookReported("working"))
+        pane.handle_event(HookReported("done"))
+        pane.handle_event(HookReported("waiting", "Codex is waiting for your input", "idle_prompt"))
+    agents[7].handle_event(HookReported("waiting", "May I run rm?", "permission_prompt"))
 
     assert [news.mark for news in attention.news()] == ["waiting"] + ["done"] * 7
     assert [title for _, _, title, _ in window.notifications].count("Codex needs you") == 1
@@ -43,7 +43,7 @@ async def test_the_notify_switch_silences_notifications_but_not_marks(registry, 
     await registry.app.configuration.set(("smart_panes", "notify"), False)
     pane = await start(registry, codex)
     registry.window.set_focus(False)
-    pane.tell(HookReported("waiting", "May I?", "permission_prompt"))
+    pane.handle_event(HookReported("waiting", "May I?", "permission_prompt"))
     assert pane.status.mark == "waiting" and registry.window.notifications == []
 
 

@@ -7,7 +7,7 @@ from vaulterm.transport.probe import listener_cache, supervisor
 
 @pytest.fixture(autouse=True)
 def quick_polls(monkeypatch):
-    monkeypatch.setattr(supervisor, "SHORTEST_GAP_SECONDS", 0.07)
+    monkeypatch.setattr(supervisor, "MIN_GAP_SECONDS", 0.07)
     monkeypatch.setattr(listener_cache, "SOONEST_SECONDS", 0.1)
     monkeypatch.setattr(follower, "POLL_SECONDS", 0.05)
     monkeypatch.setattr(follower, "MIN_POLL_SECONDS", 0.05)

@@ -10,12 +10,12 @@ from vaulterm.features.ports.tunnels.owner_check import (
     ExpectedServer,
     bind_to_server,
 )
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.transport.probe.queries.port_table import OwnedSocket, PortTable
 from vaulterm.workspace.errors import CommandError
 
 ME, THEM, V4, V6 = 1000, 1001, "127.0.0.1", "::1"
-SEEN = ExpectedServer([Listener(V6, 80)], (LOGIN, ROOT))
+SEEN = ExpectedServer([ListeningSocket(V6, 80)], (LOGIN, ROOT))
 PRINTED = ExpectedServer((), (LOGIN, ROOT))
 UNASKED = ExpectedServer((), (), pressed=False)
 

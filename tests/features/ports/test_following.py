@@ -25,7 +25,7 @@ from vaulterm.features.ports.endpoints import plain_address
 from vaulterm.features.ports.tunnels import follower
 from vaulterm.features.ports.tunnels.host_ports import HostPorts
 from vaulterm.features.ports.tunnels.manager import TunnelManager
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.smart.programs import families
 
 
@@ -229,7 +229,7 @@ async def test_auto_forward_takes_what_appears_and_saves_and_opens_nothing(
 
         monkeypatch.setattr(HostPorts, "read", only_ours)
         monkeypatch.setattr(families, "FIRST_EPHEMERAL_PORT", 65536)
-        there_before = Listener("127.0.0.2", listen())
+        there_before = ListeningSocket("127.0.0.2", listen())
         before = (hosts := save_host(sshd, auto_forward=True)).read_text()
         pane = await serving(registry, "web", sshd, in_pane, prints=[])
         await until_tunnels(registry, ("listening", in_pane, True))

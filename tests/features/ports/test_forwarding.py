@@ -22,7 +22,7 @@ from vaulterm.features.ports.addresses.opener import AddressOpener
 from vaulterm.features.ports.endpoints import plain_address
 from vaulterm.features.ports.tunnels import manager
 from vaulterm.features.ports.tunnels.manager import TunnelManager
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.smart.programs import families
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.probe.listener_cache import ListenerCache
@@ -109,7 +109,7 @@ async def test_a_press_just_after_the_banner_waits_for_the_panes_ports(registry,
 
     async def host_table():  # the host is this computer, whose other ports are not ours
         seeing.set()
-        return [Listener("127.0.0.2", port) for port in ours]
+        return [ListeningSocket("127.0.0.2", port) for port in ours]
 
     monkeypatch.setattr(ListenerCache, "read", read_when_seeing)
     monkeypatch.setattr(type(pane.machine.inspector), "listeners", lambda _: host_table())
@@ -188,7 +188,7 @@ async def test_a_renamed_host_keeps_its_running_tunnel(registry, sshd, taken):
     save_host(sshd, tunnels=[{"name": "Site", "listen": listen, "to": taken, "autostart": True}])
     await at_prompt(registry, "web")
     await hub.stores.hosts.save_host("shop", {}, rename_from="web")
-    await hub.configuration.adopt("web", "shop")
+    await hub.configuration.transfer_to_saved_host("web", "shop")
     await at_prompt(registry, "shop")
     assert [(each.host, each.state) for each in hub[TunnelManager].entries()] == [
         ("shop", "listening")

@@ -11,7 +11,7 @@ from tests.support.waiting import until
 from vaulterm.features.tasks.starting import open_task
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git, GitError
-from vaulterm.transport.git.worktrees import Task
+from vaulterm.transport.git.worktrees import TaskWorktree
 from vaulterm.workspace.errors import CommandError
 
 
@@ -109,7 +109,7 @@ async def test_a_script_may_use_a_new_tasks_pane_at_once(registry, link, main):
     second = await new_task(registry, first, "second")
     assert "Discarded second." in await registry.run("task.discard", [second.id])
     with pytest.raises(CommandError, match="folder of lost is gone"):
-        open_task(registry.window, None, Task("/lost", "lost", "main", state="missing"))
+        open_task(registry.window, None, TaskWorktree("/lost", "lost", "main", state="missing"))
 
 
 async def test_no_worktree_is_made_for_a_tab_that_would_be_refused(registry, sshd, link, main):
@@ -189,7 +189,9 @@ async def test_a_merge_goes_on_to_its_end_wherever_the_link_is_cut(registry, lin
         commit(base, {"a": "moved"})
         script(base / ".git/hooks" / hook, text)
         there = Git(shell.machine, str(base))
-        seen = await worktrees.preview(there, Task(str(folder), folder.name, "main"), "merge")
+        seen = await worktrees.preview(
+            there, TaskWorktree(str(folder), folder.name, "main"), "merge"
+        )
         with pytest.raises(GitError, match="lost its link"):
             await worktrees.merge(there, seen, "Finish")
         return base, folder

@@ -6,7 +6,7 @@ from wcwidth import wcswidth
 
 from tests.smart.playing import CATALOG, PROMPT, Play, chain, osc, started
 from vaulterm.base.text import clean
-from vaulterm.smart.events import Listener, Process, ProcessesUnknown
+from vaulterm.smart.events import ListeningSocket, Process, ProcessesUnknown
 from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import KINDS
 
@@ -122,7 +122,7 @@ def test_the_shell_is_named_at_its_prompt_and_what_replaced_it_after_exec():
     ("command", "kind"), [("python app.py", "server"), ("ssh db", "remote"), ("codex", "agent")]
 )
 def test_listening_makes_a_server_of_all_but_agents_and_remotes(command, kind):
-    listeners = (Listener("::1", 8000),)
+    listeners = (ListeningSocket("::1", 8000),)
     Play().runs(command, listeners=listeners).expect(kind=kind, listeners=listeners)
 
 

@@ -4,7 +4,13 @@ import random
 import pytest
 
 from tests.smart.playing import PROMPT, Play, chain, ended, started
-from vaulterm.smart.events import AddressesDismissed, Listener, Resized, SessionStarted, TmuxPane
+from vaulterm.smart.events import (
+    AddressesDismissed,
+    ListeningSocket,
+    Resized,
+    SessionStarted,
+    TmuxPane,
+)
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.scan.addresses import MAX_ADDRESS, parse_address
 from vaulterm.smart.scan.urls import local_url
@@ -204,7 +210,7 @@ def test_local_url(printed, port, opened):
 
 
 def test_dev_server_ports_leave_out_databases_tooling_and_ephemeral_ports():
-    listeners = [Listener("::1", port) for port in (5173, 5432, 9229, 41234, 3000, 5173)]
+    listeners = [ListeningSocket("::1", port) for port in (5173, 5432, 9229, 41234, 3000, 5173)]
     assert dev_server_ports(listeners, "npm run dev") == (3000, 5173)
     assert dev_server_ports(listeners, "redis-server") == ()
 
@@ -245,7 +251,7 @@ def test_an_address_behind_another_login_gets_no_button(command):
 
 
 def listening(play, *ports, names=("Box.lab.example.org", "192.0.2.7")):
-    listeners = tuple(Listener("0.0.0.0", port) for port in ports)
+    listeners = tuple(ListeningSocket("0.0.0.0", port) for port in ports)
     return play.at(play.now + 1).runs("vite", listeners=listeners, machine_names=names)
 
 

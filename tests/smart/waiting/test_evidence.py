@@ -1,9 +1,9 @@
 import pytest
 
 from tests.smart.playing import HIDDEN, LINES, RAW, Play, chain
-from vaulterm.smart.events import Listener, TmuxPane, TtyMode, TtyReading
+from vaulterm.smart.events import ListeningSocket, TmuxPane, TtyMode, TtyReading
 
-PORT = (Listener("127.0.0.1", 3000),)
+PORT = (ListeningSocket("127.0.0.1", 3000),)
 
 
 def examined(play, commands, reader, mode, only_reads=False, **fields):

@@ -7,7 +7,7 @@ import pytest
 from tests.support.repositories import commit, git, new_repository, write_files
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git, GitError, NotARepository
-from vaulterm.transport.git.worktrees import Task, TaskChanged
+from vaulterm.transport.git.worktrees import TaskChanged, TaskWorktree
 from vaulterm.transport.machines.local import LocalMachine
 
 ODD = os.fsdecode(b"it's \"a\nb\xff")
@@ -56,7 +56,7 @@ async def test_a_new_task_gets_the_files_that_are_both_ignored_and_listed(main):
     (main / f"d/{ODD}.env").chmod(0o600)
     hook(main, "post-checkout", "echo no tools >&2; exit 1")
     task, remarks = await worktrees.create_task(git_in(main), "ui/login")
-    assert task == Task(f"{main}.tasks/ui-login", "ui/login", "main")
+    assert task == TaskWorktree(f"{main}.tasks/ui-login", "ui/login", "main")
     assert {name for name in listed if Path(task.folder, name).exists()} == {
         f"d/{ODD}.env",
         "big/x",
@@ -66,7 +66,7 @@ async def test_a_new_task_gets_the_files_that_are_both_ignored_and_listed(main):
 
     commit(task.folder, {"c": ""})
     sibling = await new_task(task.folder, "ui-login")
-    assert sibling == Task(f"{task.folder}-2", "ui-login", "main")
+    assert sibling == TaskWorktree(f"{task.folder}-2", "ui-login", "main")
     assert not Path(sibling.folder, "c").exists() and Path(sibling.folder, "big/x").exists()
 
 
@@ -101,15 +101,17 @@ async def test_worktrees_made_by_hand_are_tasks_but_a_bare_repositorys_main_is_n
     found = await worktrees.read_repository(git_in(tmp_path / "y"), counted=True)
     by_hand, _, missing = found.tasks
     assert found.tasks == [
-        Task(f"{main}2", "x", "main", 1, 0, 0),
-        Task(f"{tmp_path}/y", "", "main", 0, 0, 2),
-        Task(f"{tmp_path}/z", "z", "main", state="missing"),
+        TaskWorktree(f"{main}2", "x", "main", 1, 0, 0),
+        TaskWorktree(f"{tmp_path}/y", "", "main", 0, 0, 2),
+        TaskWorktree(f"{tmp_path}/z", "z", "main", state="missing"),
     ]
     with pytest.raises(GitError, match="is gone"):
         await finish(bare, missing, "discard")
-    await refused(bare, Task(f"{tmp_path}/trunk", "x", "main"), "discard", "which is no task")
+    await refused(
+        bare, TaskWorktree(f"{tmp_path}/trunk", "x", "main"), "discard", "which is no task"
+    )
     assert (await finish(bare, by_hand, "merge")).removed and (tmp_path / "trunk/c").exists()
-    assert await new_task(bare) == Task(f"{tmp_path}/app.tasks/fix", "fix", "main")
+    assert await new_task(bare) == TaskWorktree(f"{tmp_path}/app.tasks/fix", "fix", "main")
 
 
 async def test_only_a_folder_that_git_lists_as_the_task_is_removed(main, tmp_path):

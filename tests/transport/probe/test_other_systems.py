@@ -17,7 +17,7 @@ from tests.support.prompter import MemorySecrets, ScriptedPrompter
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
 from tests.transport.probe.test_probe import names, use_method
-from vaulterm.smart.events import Listener, TtyMode
+from vaulterm.smart.events import ListeningSocket, TtyMode
 from vaulterm.transport.doctor.login import diagnose
 from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
@@ -102,7 +102,7 @@ async def test_gvisor(shells, sshd, tmp_path):
     await shell.report(lambda report: names(report) == ["less"])
     await interrupt(shell, b"q")
     shell.type(f"{require('busybox')} httpd -f -p 127.0.0.1:8123")
-    await shell.report(lambda report: report.listeners == (Listener("127.0.0.1", 8123),))
+    await shell.report(lambda report: report.listeners == (ListeningSocket("127.0.0.1", 8123),))
     assert "gVisor" in await system
 
 
@@ -165,6 +165,6 @@ async def test_freebsd(shells, tmp_path, monkeypatch):
         await tells_reading_from_sleeping(shell)
         port = free_port()
         shell.type(f"{sys.executable} -Sc '{LISTEN}' {port}")
-        await shell.report(lambda report: report.listeners == (Listener("127.0.0.1", port),))
+        await shell.report(lambda report: report.listeners == (ListeningSocket("127.0.0.1", port),))
         table = await shell.session.machine.inspector.port_table()
         assert table.owners("127.0.0.1", port) == {os.getuid()}

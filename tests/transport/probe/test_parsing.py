@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vaulterm.base.parsing import Splitter
-from vaulterm.smart.events import Listener
+from vaulterm.base.parsing import StreamSplitter
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe import script_client
 from vaulterm.transport.probe.multiplexers import tmux
 from vaulterm.transport.probe.queries import claude_session, inspector
-from vaulterm.transport.probe.script_client import ProbeRecord, ProbeScript, Records
+from vaulterm.transport.probe.script_client import ProbeRecord, ProbeRecords, ProbeScript
 from vaulterm.transport.probe.shell_search import ShellCandidate, match_shells
 from vaulterm.transport.probe.sources import parsing, sockets
 from vaulterm.transport.probe.sources import via_script as machines
@@ -56,21 +56,21 @@ def pieces(data, cuts):
 
 
 def test_known_answers():
-    records = Records(ProbeRecord(*sample) for sample in SAMPLES.items())
+    records = ProbeRecords(ProbeRecord(*sample) for sample in SAMPLES.items())
     assert parsing.proc_details(records) == {
         7: parsing.ProcessDetails(7, 3, 7, "/dev/pts/3", 4242, "a) b", ("vim", "notes"), 11, 33)
     }
     assert parsing.ps_details(records) == {
         7: parsing.ProcessDetails(7, 3, 7, "/dev/ttys001", -93784, "-zsh", ("-zsh", "-l"))
     }
-    assert sockets.proc_listeners(records) == [(7, Listener("127.0.0.1", 5173))]
+    assert sockets.proc_listeners(records) == [(7, ListeningSocket("127.0.0.1", 5173))]
     assert list(sockets.lsof_sockets(records, "::")) == [(7, ("::1", 80, 501))]
 
 
 @settings(max_examples=150)
 @given(st.fixed_dictionaries({kind: damaged(text) for kind, text in SAMPLES.items()}))
 def test_damaged_answers_give_bounded_values(answers):
-    records = Records(ProbeRecord(*answer) for answer in answers.items())
+    records = ProbeRecords(ProbeRecord(*answer) for answer in answers.items())
     for summary in machines.read_summaries(records, {}).values():
         assert summary.cwd is None or summary.cwd.startswith("/")
     for details in [*parsing.proc_details(records).values(), *parsing.ps_details(records).values()]:
@@ -89,13 +89,13 @@ def test_damaged_answers_give_bounded_values(answers):
 
 @given(st.lists(st.binary(max_size=20)).map(b"\0".join), st.lists(st.integers(0, 999), max_size=5))
 def test_records_do_not_depend_on_how_reads_are_cut(data, cuts):
-    reader = Splitter(b"\0", script_client.MAX_RECORD_BYTES)
+    reader = StreamSplitter(b"\0", script_client.MAX_RECORD_BYTES)
     cut = [record for piece in pieces(data, cuts) for record in reader.feed(piece)]
-    assert cut == Splitter(b"\0", script_client.MAX_RECORD_BYTES).feed(data)
+    assert cut == StreamSplitter(b"\0", script_client.MAX_RECORD_BYTES).feed(data)
 
 
 def test_an_endless_record_is_cut():
-    reader = Splitter(b"\0", script_client.MAX_RECORD_BYTES)
+    reader = StreamSplitter(b"\0", script_client.MAX_RECORD_BYTES)
     for _ in range(50):
         reader.feed(b"x" * 100_000)
     assert [len(record) for record in reader.feed(b"\0ok\0")] == [script_client.MAX_RECORD_BYTES, 2]

@@ -1,14 +1,14 @@
 """The rows are written from the formats' descriptions."""
 
 from vaulterm.transport.probe.queries.port_table import MAX_SOCKETS, parse_port_table
-from vaulterm.transport.probe.script_client import ProbeRecord, Records
+from vaulterm.transport.probe.script_client import ProbeRecord, ProbeRecords
 
 ANY, ANY6, LOOPBACK = "00000000", "0" * 32, "0100007F"
 
 
 def table(kind, *rows):
     return parse_port_table(
-        "web", Records([ProbeRecord("uid", "1000"), ProbeRecord(kind, "\n".join(rows))])
+        "web", ProbeRecords([ProbeRecord("uid", "1000"), ProbeRecord(kind, "\n".join(rows))])
     )
 
 

@@ -12,7 +12,7 @@ from tests.support.programs import require
 from tests.support.shells import named
 from tests.support.sshd import Sshd, free_port
 from tests.support.waiting import until
-from vaulterm.smart.events import Listener, ProcessesUnknown, ProcessReport, TtyMode
+from vaulterm.smart.events import ListeningSocket, ProcessesUnknown, ProcessReport, TtyMode
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.probe import script_client
 from vaulterm.transport.scripts import remote_script
@@ -107,8 +107,8 @@ async def test_ports_of_the_tree_only_and_also_those_opened_late(shell, tmp_path
         assert not (await shell.running(sys.executable, "late.py")).listeners
         shell.type("")
         found = await shell.report(lambda report: report.listeners)
-        assert found.listeners == (Listener("127.0.0.1", port),)
-        assert {*found.listeners, Listener("127.0.0.1", other)} <= {
+        assert found.listeners == (ListeningSocket("127.0.0.1", port),)
+        assert {*found.listeners, ListeningSocket("127.0.0.1", other)} <= {
             *await shell.session.machine.inspector.listeners()
         }
     shell.type("")
@@ -197,7 +197,7 @@ async def test_other_kinds_of_sh(shells, tmp_path, monkeypatch, provider):
         shell = await shells.open(sshd.host())
         shell.type(f"{sys.executable} -m http.server -b 127.0.0.1 {port}")
         report = await shell.report(lambda report: report.listeners)
-        assert report.listeners == (Listener("127.0.0.1", port),)
+        assert report.listeners == (ListeningSocket("127.0.0.1", port),)
         assert os.path.samefile(probes(sshd)[0].exe(), require(provider))
         [usage] = await shell.session.machine.inspector.usage([report.foreground[0].pid])
         assert usage.memory_bytes > 1 << 20
@@ -212,7 +212,7 @@ async def test_a_listener_on_ipv6_only(shells, sshd):
     async with server:
         shell = await shells.open(sshd.host())
         port = server.sockets[0].getsockname()[1]
-        assert Listener("::1", port) in await shell.session.machine.inspector.listeners()
+        assert ListeningSocket("::1", port) in await shell.session.machine.inspector.listeners()
 
 
 async def test_hostile_names_are_reported_as_they_are(shells, sshd):

@@ -11,7 +11,7 @@ from tests.support.sshd import Sshd
 from vaulterm.smart.events import Process, TtyMode, TtyReading
 from vaulterm.transport.probe import script_client
 from vaulterm.transport.probe.process_trees import ProcessTree
-from vaulterm.transport.probe.script_client import ProbeRecord, Records
+from vaulterm.transport.probe.script_client import ProbeRecord, ProbeRecords
 from vaulterm.transport.probe.tty_readers.evidence import ReaderEvidence
 from vaulterm.transport.probe.tty_readers.schedule import TtySchedule, WaitHint
 from vaulterm.transport.scripts import remote_script
@@ -34,7 +34,9 @@ def found(threads, holds=(), *, mode="icanon echo", epolled=False):
         ProbeRecord("epolled", "/proc/7/fdinfo/9:tfd:   0 events:   19" * epolled),
     ]
     return (
-        ReaderEvidence(Records(records), 0).reading("/dev/pts/1", [Process(7, 1, ("tool",))]).reader
+        ReaderEvidence(ProbeRecords(records), 0)
+        .reading("/dev/pts/1", [Process(7, 1, ("tool",))])
+        .reader
     )
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from vaulterm.smart.programs.catalog import Catalog
-from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, Records
+from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, ProbeRecords
 from vaulterm.transport.shells.kept import control, snapshot
 from vaulterm.transport.shells.kept.modes import UnreportedModes
 from vaulterm.transport.shells.kept.sessions import KeptIdentity, read_sessions
@@ -71,7 +71,7 @@ SNAPSHOT_LINE = st.binary(max_size=12) | st.sampled_from(
 @settings(max_examples=50)
 @given(st.lists(st.lists(SNAPSHOT_LINE, max_size=2), min_size=9, max_size=9))
 def test_any_snapshot_can_be_read(replies):
-    taken = snapshot.Snapshot(replies)
+    taken = snapshot.TmuxSnapshot(replies)
     output = taken.draw_screen() + taken.draw_with_history([b"row\r\n"])
     assert len(output + taken.unfinished_sequence) < 1000
 
@@ -87,5 +87,5 @@ def test_modes_are_followed_across_reads(cuts):
 
 def test_a_garbled_list_of_processes_is_read_in_linear_time():
     garbled = b"processes 7 1 " + b"+" * MAX_RECORD_BYTES
-    records = Records.parse([b"session a 5 0 0 /dev/pts/1 bash", b"folder /srv", garbled])
+    records = ProbeRecords.parse([b"session a 5 0 0 /dev/pts/1 bash", b"folder /srv", garbled])
     assert read_sessions(records, Catalog().namer) == [("a", "bash", "/srv", 5, False)]

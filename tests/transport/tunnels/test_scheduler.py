@@ -11,9 +11,9 @@ def test_windows_shrink_among_busy_streams_and_grow_again(monkeypatch):
     monkeypatch.setattr(scheduler, "time", types.SimpleNamespace(monotonic=lambda: now))
     downlink, streams = Downlink(), [object() for _ in range(200)]
     windows = [downlink.window_for(stream) for stream in streams]
-    assert (windows[0], windows[-1]) == (scheduler.FULL_WINDOW, scheduler.SMALLEST_WINDOW)
+    assert (windows[0], windows[-1]) == (scheduler.FULL_WINDOW, scheduler.MIN_WINDOW_BYTES)
     now += scheduler.BUSY_SECONDS * 1.1
-    assert downlink.window_for(streams[0]) == scheduler.SMALLEST_WINDOW
+    assert downlink.window_for(streams[0]) == scheduler.MIN_WINDOW_BYTES
     now += scheduler.BUSY_SECONDS * 1.1
     assert downlink.window_for(streams[0]) == scheduler.FULL_WINDOW
 

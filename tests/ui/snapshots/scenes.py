@@ -13,13 +13,13 @@ from vaulterm.features.agents.details import DetailReader
 from vaulterm.features.files.transfers import HostFiles
 from vaulterm.features.review import model as review_model
 from vaulterm.features.sessions.feature import KEEP_QUESTION
-from vaulterm.smart.status import Address, Listener, Progress
+from vaulterm.smart.status import Address, ListeningSocket, Progress
 from vaulterm.transport.containers.descriptions import ListedContainer
-from vaulterm.transport.containers.runtimes import Listing
+from vaulterm.transport.containers.runtimes import ContainerListing
 from vaulterm.transport.files.disk import FileInfo
 from vaulterm.transport.git.changes import ChangedFile, ChangeReader, ChangeSet
 from vaulterm.transport.git.runner import Git, WorkingTree
-from vaulterm.transport.git.worktrees import Repository, Task
+from vaulterm.transport.git.worktrees import Repository, TaskWorktree
 from vaulterm.transport.probe.queries.claude_session import ClaudeSession
 from vaulterm.transport.probe.queries.inspector import Checkout, ProcessUsage
 from vaulterm.transport.session import SessionState
@@ -100,7 +100,7 @@ async def _(ui):
 
 @scene("pages/tunnels")
 async def _(ui):
-    listeners = [Listener("127.0.0.1", 5173), Listener("0.0.0.0", 8080)]
+    listeners = [ListeningSocket("127.0.0.1", 5173), ListeningSocket("0.0.0.0", 8080)]
     for pane in ui.workspace.panes():
         pane.machine.inspector.answers["listeners"] = listeners * (pane.host.name == "web")
     await ui.run("page.tunnels")
@@ -205,9 +205,9 @@ async def _(ui):
 async def _(ui):
     async def read_repository(git, **_):
         found = [
-            Task("/srv/app.tasks/fix-login", "fix-login", "main", 2, 0, 3),
-            Task("/srv/app.tasks/dark-mode", "dark-mode", "main", 5, 2, 4, "merge"),
-            Task("/srv/spike", "spike", "main", 0, 12, 0),
+            TaskWorktree("/srv/app.tasks/fix-login", "fix-login", "main", 2, 0, 3),
+            TaskWorktree("/srv/app.tasks/dark-mode", "dark-mode", "main", 5, 2, 4, "merge"),
+            TaskWorktree("/srv/spike", "spike", "main", 0, 12, 0),
         ]
         return Repository(git, "/srv/app", "npm install", found)
 
@@ -249,7 +249,7 @@ async def _(ui):
             ("shop-worker-1", "shop-api:latest", "docker", "Up 3 hours", ""),
             ("prod/web-0/app", "shop-web:4.2", "kubectl", "Running", ""),
         ]
-        return Listing([ListedContainer(*row, id=row[0]) for row in rows], [])
+        return ContainerListing([ListedContainer(*row, id=row[0]) for row in rows], [])
 
     ui.patch.setattr(ui.window.focused.machine, "log_in", nothing)
     ui.patch.setattr("vaulterm.ui.pages.containers.list_containers", list_containers)
@@ -357,7 +357,7 @@ async def _(ui):
 async def _(ui):
     ports = 5173, 8787
     addresses = tuple(Address(f"http://localhost:{n}/", "http", "localhost", n, "/") for n in ports)
-    listeners = tuple(Listener("127.0.0.1", port) for port in ports)
+    listeners = tuple(ListeningSocket("127.0.0.1", port) for port in ports)
     await ui.change(ui.window.focused, addresses=addresses, listeners=listeners)
 
 

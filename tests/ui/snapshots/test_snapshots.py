@@ -15,7 +15,7 @@ import vaulterm.ui
 from tests.support.crowd import crowded_ui
 from tests.support.screens import SIZES, TINY_SIZES, open_ui
 from tests.ui.snapshots.scenes import SCENES
-from vaulterm.smart.status import Listener
+from vaulterm.smart.status import ListeningSocket
 from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.widgets.view import View
 
@@ -72,7 +72,7 @@ async def test_each_page_with_no_host_and_no_tab():
 async def test_the_tunnels_page_in_three_rows_with_no_tunnel_and_a_listening_port():
     async with open_ui(hosts="hosts: {web: {address: 192.0.2.1}}") as ui:
         pane = await ui.add_tab("web")
-        pane.machine.inspector.answers["listeners"] = [Listener("127.0.0.1", 8080)]
+        pane.machine.inspector.answers["listeners"] = [ListeningSocket("127.0.0.1", 8080)]
         await ui.command("t")
         await ui.wait_text("8080")
         await ui.resize(40, 3)

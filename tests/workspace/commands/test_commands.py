@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.headless import at_prompt, text_of
 from tests.support.waiting import until
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.layout.splits import Rect
 
@@ -42,7 +42,7 @@ def test_an_unsupported_argument_type_is_caught_at_registration():
     async def handler(ctx, size: float): ...
 
     with pytest.raises(TypeError, match="size"):
-        Section("Test")("test", "Test")(handler)
+        CommandSection("Test")("test", "Test")(handler)
 
 
 async def test_a_person_is_asked_for_a_missing_argument_and_may_cancel(registry):

@@ -25,7 +25,7 @@ async def test_only_finished_frames_show_even_when_reads_end_inside_one():
 
 
 async def test_an_update_that_never_ends_does_not_freeze_the_pane(monkeypatch):
-    monkeypatch.setattr(module, "LONGEST_UPDATE_SECONDS", 0.01)
+    monkeypatch.setattr(module, "MAX_UPDATE_SECONDS", 0.01)
     display = visible_display()
     display.feed(BEGIN_UPDATE + b"stuck")
     await until(lambda: shown(display) == "stuck")

@@ -47,7 +47,7 @@ class Typist:
         self.shown = pane.display.frame()
         pane.set_view = lambda **_: None
         pane.display.visible = True
-        registry.workspace.pane_events.drew.connect(
+        registry.workspace.pane_events.screen_changed.connect(
             lambda drawn, _: drawn is pane and self._paint()
         )
 
@@ -184,7 +184,7 @@ async def test_a_quiet_screen_is_the_one_without_guesses(registry, sshd):
         pane = await at_prompt(registry, host)
         pane.echo.mode = mode
         # Noticing the new hosts file gives every pane the saved setting again.
-        registry.workspace.configured.connect(lambda: setattr(pane.echo, "mode", mode))
+        registry.workspace.config_changed.connect(lambda: setattr(pane.echo, "mode", mode))
         typist = Typist(registry, pane, host)
         pane.write(f"clear; PS1='$ ' exec {require(program)} {arguments}\r".encode())
         await until(lambda: text_of(pane).strip().endswith(ready) and "PS1" not in text_of(pane))

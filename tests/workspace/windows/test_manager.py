@@ -35,7 +35,7 @@ async def test_a_pane_has_the_size_of_the_window_last_typed_in(registry):
     second = registry.attach()
     second.resize(Rect(0, 1, 50, 11))
     assert pane.emulator.size == (80, 21)
-    windows.typed_in(second)
+    windows.note_typing(second)
     assert pane.emulator.size == (50, 10)
     second.set_covered(True)
     assert pane.emulator.size == (80, 21)
@@ -63,7 +63,7 @@ async def test_a_pane_is_looked_at_while_any_focused_window_shows_it(registry):
 async def test_a_script_acts_in_the_window_last_used_and_with_none(registry):
     first, second, windows = registry.window, registry.attach(), registry.app.windows
     await registry.run("tab.local")
-    windows.typed_in(first)
+    windows.note_typing(first)
     newer = await registry.run("tab.local")
     assert first.focused.id == newer != second.focused.id
     for window in (second, first):
@@ -87,7 +87,7 @@ async def test_a_local_shell_has_the_variables_and_folder_of_the_window_that_ask
 
 async def test_a_login_asks_the_window_that_caused_it(registry, sshd):
     save_host(sshd, trusted=False)
-    await registry.app.configuration.catch_up()
+    await registry.app.configuration.apply_file_changes()
     first, second = registry.window, registry.attach()
     first.answers = [True]
     pane = registry.workspace.find_pane(await registry.run("tab.new", ["web"], first))
@@ -98,7 +98,7 @@ async def test_a_login_asks_the_window_that_caused_it(registry, sshd):
 async def test_a_login_question_outlives_its_window_as_needs_you(registry, sshd, monkeypatch):
     monkeypatch.setattr("vaulterm.workspace.windows.manager.ARRIVAL_SECONDS", 0)
     save_host(sshd, trusted=False)
-    await registry.app.configuration.catch_up()
+    await registry.app.configuration.apply_file_changes()
     first, asked = registry.window, asyncio.Event()
 
     async def never_answer(_):
@@ -177,7 +177,7 @@ async def test_quit_closes_one_of_two_windows_and_offers_detach_in_the_last(regi
 
 async def test_without_background_the_hub_ends_with_its_window(registry):
     config_file("settings.yaml").write_text("background: false\n")
-    await registry.app.configuration.catch_up()
+    await registry.app.configuration.apply_file_changes()
     (await at_prompt(registry)).write(b"sleep 600\r")
     with pytest.raises(CommandError, match="background: false"):
         await registry.run("window.detach", (), registry.window)

@@ -27,7 +27,7 @@ from vaulterm.notify.notifier import NotificationTarget
 from vaulterm.system.desktop import has_desktop
 from vaulterm.terminal.engines.loading import EngineUnavailable, load_engine
 from vaulterm.transport.containers.doctor import diagnose_container
-from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor import CheckResult
 from vaulterm.transport.doctor.login import diagnose
 from vaulterm.workspace.stores import Stores
 
@@ -47,7 +47,7 @@ def doctor(arguments: Namespace) -> int:
     return asyncio.run(_print_findings(findings))
 
 
-async def _print_findings(findings: AsyncIterator[Finding]) -> int:
+async def _print_findings(findings: AsyncIterator[CheckResult]) -> int:
     failed = False
     async for finding in findings:
         failed |= finding.outcome == "fail"
@@ -67,7 +67,7 @@ def _print_wrapped(label: str, text: str) -> None:
     print_text(label + f"\n{' ' * len(label)}".join(lines))
 
 
-async def _check_host(name: str) -> AsyncIterator[Finding]:
+async def _check_host(name: str) -> AsyncIterator[CheckResult]:
     host = await load_hosts().resolve(name)
     prompter = TerminalPrompter()
     state = StateStore(Paths.from_environment())
@@ -76,16 +76,18 @@ async def _check_host(name: str) -> AsyncIterator[Finding]:
         yield finding
 
 
-async def _check_this_computer() -> AsyncIterator[Finding]:
+async def _check_this_computer() -> AsyncIterator[CheckResult]:
     stores = Stores.load(Paths.from_environment(), Secrets())
     versions = f"{__version__}, on Python {platform.python_version()} and {platform.system()}."
-    yield Finding("Vaulterm", "ok", versions)
+    yield CheckResult("Vaulterm", "ok", versions)
     yield _check_engine(stores.settings.current.engine)
     for problem in stores.problems:
-        yield Finding("Configuration", "fail", problem, "Correct that file.")
+        yield CheckResult("Configuration", "fail", problem, "Correct that file.")
     if not stores.problems:
         count = len(stores.hosts.summaries())
-        yield Finding("Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}.")
+        yield CheckResult(
+            "Configuration", "ok", f"In {stores.paths.config_dir}. Saved hosts: {count}."
+        )
     yield _check_keyring(await stores.secrets.available())
     here = NotificationTarget(lambda _: None, os.environ)
     yield _check_notifications(here.route_name(stores.settings.current.notifications.route))
@@ -94,52 +96,56 @@ async def _check_this_computer() -> AsyncIterator[Finding]:
     yield _check_control_socket(stores.paths.runtime_dir)
 
 
-def _check_control_socket(folder: Path) -> Finding:
+def _check_control_socket(folder: Path) -> CheckResult:
     nearest = next(each for each in (folder, *folder.parents) if os.path.exists(each))
     if not os.access(nearest, os.W_OK):
         fix = "Make it writable, or set VAULTERM_HOME to a folder that is."
-        return Finding("Control socket", "fail", f"{nearest} cannot be written.", fix)
+        return CheckResult("Control socket", "fail", f"{nearest} cannot be written.", fix)
     running = f"Running apps: {len(running_instances())}."
-    return Finding("Control socket", "ok", f"In {folder}. {running}")
+    return CheckResult("Control socket", "ok", f"In {folder}. {running}")
 
 
-def _check_engine(wanted: str) -> Finding:
+def _check_engine(wanted: str) -> CheckResult:
     try:
         engine = load_engine(wanted)
     except EngineUnavailable as error:
-        return Finding("Engine", "fail", str(error))
+        return CheckResult("Engine", "fail", str(error))
     if engine == "pyte" and wanted == "auto":
         fix = "The faster one needs pyghostty, and so macOS 13 or Linux with glibc 2.28."
-        return Finding("Engine", "warn", "pyte, because libghostty-vt does not load here.", fix)
-    return Finding("Engine", "ok", f"{engine}.")
+        return CheckResult("Engine", "warn", "pyte, because libghostty-vt does not load here.", fix)
+    return CheckResult("Engine", "ok", f"{engine}.")
 
 
-def _check_keyring(available: bool) -> Finding:
+def _check_keyring(available: bool) -> CheckResult:
     if available:
-        return Finding("Keyring", "ok", "Passwords can be remembered.")
+        return CheckResult("Keyring", "ok", "Passwords can be remembered.")
     fix = "Run a Secret Service, such as GNOME Keyring or KeePassXC, or log in with keys."
-    return Finding("Keyring", "warn", "There is none, so passwords last only until you quit.", fix)
+    return CheckResult(
+        "Keyring", "warn", "There is none, so passwords last only until you quit.", fix
+    )
 
 
-def _check_notifications(route: str) -> Finding:
+def _check_notifications(route: str) -> CheckResult:
     if route == "bell":
         fix = "Use a terminal that shows notifications, or a desktop with a notification service."
-        return Finding("Notifications", "warn", "They can only ring the bell here.", fix)
+        return CheckResult("Notifications", "warn", "They can only ring the bell here.", fix)
     way = "the desktop's notification service" if route == "desktop" else f"the terminal ({route})"
-    return Finding("Notifications", "ok", f"Sent through {way}.")
+    return CheckResult("Notifications", "ok", f"Sent through {way}.")
 
 
-def _check_browser() -> Finding:
+def _check_browser() -> CheckResult:
     if browser := os.environ.get("BROWSER"):
-        return Finding("Browser", "ok", f"BROWSER is {browser}.")
+        return CheckResult("Browser", "ok", f"BROWSER is {browser}.")
     if has_desktop():
-        return Finding("Browser", "ok", "Addresses go to the desktop's default browser.")
+        return CheckResult("Browser", "ok", "Addresses go to the desktop's default browser.")
     detail = "There is no desktop, so addresses are shown and copied instead."
-    return Finding("Browser", "warn", detail, "Set BROWSER to a command that opens an address.")
+    return CheckResult("Browser", "warn", detail, "Set BROWSER to a command that opens an address.")
 
 
-def _check_ssh() -> Finding:
+def _check_ssh() -> CheckResult:
     if path := find_ssh():
-        return Finding("OpenSSH", "ok", f"{path} reads ~/.ssh/config, and logs in where needed.")
+        return CheckResult(
+            "OpenSSH", "ok", f"{path} reads ~/.ssh/config, and logs in where needed."
+        )
     detail = "ssh is not installed, so Kerberos, smart cards and `Match exec` do not work."
-    return Finding("OpenSSH", "warn", detail, "Install the OpenSSH client.")
+    return CheckResult("OpenSSH", "warn", detail, "Install the OpenSSH client.")

@@ -13,7 +13,7 @@ from vaulterm.hub.commands import headless_sections
 from vaulterm.hub.hub import Hub
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.engines.loading import load_engine
-from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor import CheckResult
 from vaulterm.transport.files.contents import has_contents, read_checksum
 from vaulterm.workspace.commands.registry import Registry
 from vaulterm.workspace.errors import explain_error
@@ -137,7 +137,7 @@ class SelfTest:
         return "A program on this computer ran in a pane, and was named."
 
 
-async def self_test() -> AsyncIterator[Finding]:
+async def self_test() -> AsyncIterator[CheckResult]:
     """Run the steps, with none of the user's files. The last finding is a line for bug reports."""
     failed = []
     async with demo_setup() as setup:
@@ -150,14 +150,16 @@ async def self_test() -> AsyncIterator[Finding]:
                     continue
                 try:
                     async with asyncio.timeout(STEP_SECONDS):
-                        finding = Finding(name, "ok", await step())
+                        finding = CheckResult(name, "ok", await step())
                 except Exception as error:
                     failed.append(name)
                     cause = str(error) if isinstance(error, StepFailed) else explain_error(error)
-                    finding = Finding(name, "fail", cause)
+                    finding = CheckResult(name, "fail", cause)
                 yield finding
         finally:
             await hub.close()
     system = f"{platform.platform()}, Python {platform.python_version()}, {load_engine('auto')}"
     outcome = f"failed: {', '.join(failed)}" if failed else "all passed"
-    yield Finding("Self-test", "fail" if failed else "ok", f"{__version__} on {system}: {outcome}.")
+    yield CheckResult(
+        "Self-test", "fail" if failed else "ok", f"{__version__} on {system}: {outcome}."
+    )

@@ -14,7 +14,7 @@ from vaulterm.cli import INTERRUPTED
 from vaulterm.cli.exec.report import ProgressLine, ResultPrinter
 from vaulterm.cli.output import print_json
 from vaulterm.client.control import ControlClient
-from vaulterm.client.instances import ClientError, Instance, WrongUsage, choose_instance
+from vaulterm.client.instances import ClientError, HubInstance, WrongUsage, choose_instance
 from vaulterm.config.hosts.selection import select_hosts
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.models import ConfigError
@@ -43,7 +43,7 @@ def execute(arguments: Namespace) -> int:
     return asyncio.run(ExecRun(arguments).run())
 
 
-def _find_hub(name: str | None) -> tuple[Instance | None, list[str]]:
+def _find_hub(name: str | None) -> tuple[HubInstance | None, list[str]]:
     """The hub and its connected hosts. A hub's silence is an error only if it was named."""
     try:
         hub = choose_instance(name)

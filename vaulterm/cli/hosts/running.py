@@ -11,7 +11,7 @@ from vaulterm.cli.output import print_records
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
-from vaulterm.transport.containers.runtimes import Listing, list_containers
+from vaulterm.transport.containers.runtimes import ContainerListing, list_containers
 from vaulterm.transport.shells.kept.sessions import KeptSession, list_sessions
 from vaulterm.workspace.stores import Stores
 
@@ -47,7 +47,7 @@ def containers(arguments: Namespace) -> None:
     print_records(records, "name image runtime status", as_json=arguments.json, if_empty=advice)
 
 
-async def _running_containers(name: str | None) -> Listing:
+async def _running_containers(name: str | None) -> ContainerListing:
     hosts = load_hosts()
     is_local = name is None or (name == "local" and not hosts.is_saved(name))
     async with logged_in(None if is_local else await hosts.resolve(name or "")) as machine:

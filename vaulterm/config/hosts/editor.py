@@ -15,7 +15,7 @@ from vaulterm.config.hosts.schema import (
 from vaulterm.config.hosts.targets import is_address, parse_target
 from vaulterm.config.models import ConfigError, TunnelSpec
 from vaulterm.config.values import BadValue
-from vaulterm.config.yaml.file import Renames, section
+from vaulterm.config.yaml.file import KeyRenames, section
 
 EntryKind: TypeAlias = Literal["hosts", "groups"]
 FormData: TypeAlias = Mapping[str, object]  # keys to set; None or an empty field removes one
@@ -39,7 +39,7 @@ class HostsEditor:
         self.data = data  # as written, and changed in place
         self.file = file  # the same, checked, before any change
         self.aliases = aliases  # of the ssh config
-        self.renamed: Renames = {}
+        self.renamed: KeyRenames = {}
 
     def save_host(
         self, name: str, changes: FormData, *, rename_from: str | None = None, create: bool = False

@@ -44,7 +44,7 @@ def _check_bind(value: object) -> str:
     return "0.0.0.0" if value == "*" else check_address(value)
 
 
-TUNNEL_KEYS: dict[str, values.Check] = {
+TUNNEL_KEYS: dict[str, values.Validator] = {
     "name": values.name,
     "type": values.one_of("local", "remote", "dynamic"),
     "listen": _check_listen,
@@ -131,7 +131,7 @@ def _check_tags(value: object) -> list[str]:
     return values.list_of(values.name)(value)
 
 
-GROUP_KEYS: dict[str, values.Check] = {
+GROUP_KEYS: dict[str, values.Validator] = {
     "port": values.port,
     "user": check_user,
     "identity_file": _check_key_file,
@@ -149,7 +149,7 @@ GROUP_KEYS: dict[str, values.Check] = {
     "scheme": values.name,
     "tags": _check_tags,
 }
-HOST_KEYS: dict[str, values.Check] = {
+HOST_KEYS: dict[str, values.Validator] = {
     "address": check_address,
     "group": values.name,
     "container": check_container,
@@ -158,7 +158,7 @@ HOST_KEYS: dict[str, values.Check] = {
     **GROUP_KEYS,
     "tunnels": check_tunnels,
 }
-FILE_KEYS: dict[str, values.Check] = {
+FILE_KEYS: dict[str, values.Validator] = {
     "groups": values.named(values.record(GROUP_KEYS)),
     "hosts": values.named(values.record(HOST_KEYS)),
     "snippets": values.named(values.text),

@@ -19,7 +19,7 @@ from vaulterm.config.models import (
 )
 from vaulterm.config.openssh.query import read_ssh_config
 from vaulterm.config.paths import Paths
-from vaulterm.config.yaml.file import Renames, YamlFile
+from vaulterm.config.yaml.file import KeyRenames, YamlFile
 
 P = ParamSpec("P")
 
@@ -132,7 +132,7 @@ class HostStore:
         self._refresh()
         aliases = self._resolver.ssh_config.aliases
 
-        def edit(data: dict[str, Any], file: HostsFile) -> Renames:
+        def edit(data: dict[str, Any], file: HostsFile) -> KeyRenames:
             editor = HostsEditor(data, file, aliases)
             change(editor)
             return editor.renamed

@@ -108,7 +108,7 @@ def _check_option(value: object) -> str:
 
 SSH_FLAGS = "ssh_flags"  # flags that no key of a host stands for: ssh reads them itself
 _SSH_SWITCHES = ("-4", "-6", "-C", "-g", "-K", "-k", "-N", "-q", "-T", "-X", "-x", "-Y")
-_FLAGS: dict[str, tuple[str, values.Check]] = {
+_FLAGS: dict[str, tuple[str, values.Validator]] = {
     "-o": (SSH_FLAGS, _check_option),
     **dict.fromkeys(("-L", "-R", "-D"), (SSH_FLAGS, values.line)),
     "-l": ("user", check_user),

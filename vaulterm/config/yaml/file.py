@@ -21,9 +21,9 @@ if TYPE_CHECKING:
     from vaulterm.config.yaml.tree import YamlNode
 
 T = TypeVar("T")
-Renames: TypeAlias = dict[KeyPath, str]
+KeyRenames: TypeAlias = dict[KeyPath, str]
 # Changes the file's data in place, given its checked content. Returns the keys that it renamed.
-DataEdit: TypeAlias = Callable[[dict[str, Any], T], Renames | None]
+DataEdit: TypeAlias = Callable[[dict[str, Any], T], KeyRenames | None]
 # Given the path of a bad value, the part of the file to do without. None if the file is unusable.
 PartToSkip: TypeAlias = Callable[[KeyPath], KeyPath | None]
 

@@ -14,16 +14,16 @@ from vaulterm.transport.errors import ConnectError, plain_reason
 from vaulterm.transport.files.disk import Disk, TransferError, display_path
 from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import find_path
-from vaulterm.workspace.commands.arguments import Ask, saved_hosts
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, saved_hosts
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.commands.tabs import SchemeName, place_for_new_pane, scheme_named
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
 
-command = Section("Agents")
+command = CommandSection("Agents")
 NO_AGENT = "No coding agent detected in this pane."
 FOLDER_CHECK_SECONDS = 15.0
 
@@ -67,8 +67,8 @@ async def _ask_folder(ctx: Context, host: Host | None) -> str | None:
 @command("agent.new", "New Agent Tab", key="A", when=is_smart)
 async def new_agent_tab(
     ctx: Context,
-    agent: Annotated[str, Ask("Agent", lambda ctx: list(_agent_keys_by_name(ctx)))],
-    host: Annotated[str, Ask("Host", _hosts_nearest_first)],
+    agent: Annotated[str, ArgumentPrompt("Agent", lambda ctx: list(_agent_keys_by_name(ctx)))],
+    host: Annotated[str, ArgumentPrompt("Host", _hosts_nearest_first)],
     folder: str | None = None,
 ) -> str | None:
     """Start an agent in a new tab, named after the folder's branch. Gives its pane."""

@@ -8,17 +8,17 @@ from vaulterm.base.text import clean
 from vaulterm.features.automation.events import EventStream
 from vaulterm.features.automation.pane_control import refuse_to_answer, send_to, wait_for_state
 from vaulterm.smart.events import HookReported
-from vaulterm.smart.status import Reason, State
+from vaulterm.smart.status import PaneState, WaitReason
 from vaulterm.terminal.emulator import Point
-from vaulterm.workspace.commands.arguments import Range
+from vaulterm.workspace.commands.arguments import NumberRange
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Registry, Section, Tool
+from vaulterm.workspace.commands.registry import CommandSection, McpTool, Registry
 from vaulterm.workspace.errors import CommandError, UsageError, no_such_pane
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_record
 from vaulterm.workspace.pane.transcript import read_lines
 
-command = Section("Automation")
+command = CommandSection("Automation")
 QUOTED_CHARACTERS = 80
 COMMAND_LINE_CHARACTERS = 1000
 MAX_LINES = 1_000_000
@@ -59,7 +59,7 @@ async def describe_pane(ctx: Context, pane: Pane) -> object:
     route="POST /api/panes/{pane}/send",
     blocks=True,
     subcommand="send",
-    tool=Tool("send_input", "destroys", omit=("paste",), result_key="pane"),
+    tool=McpTool("send_input", "destroys", omit=("paste",), result_key="pane"),
 )
 async def send(
     ctx: Context,
@@ -90,13 +90,13 @@ async def send(
     route="GET /api/panes/{pane}/read",
     blocks=True,
     subcommand="read",
-    tool=Tool("read_pane", "reads", limits={"lines": 2000}),
+    tool=McpTool("read_pane", "reads", limits={"lines": 2000}),
 )
 async def read(
     ctx: Context,
     pane: Pane,
     lines: Annotated[
-        int | None, "this many last lines, not the screen", Range(1, MAX_LINES)
+        int | None, "this many last lines, not the screen", NumberRange(1, MAX_LINES)
     ] = None,
 ) -> object:
     """Read a pane's screen, or with `lines` its last lines, scrollback included."""
@@ -111,10 +111,10 @@ async def read(
 async def wait(
     ctx: Context,
     pane: Pane,
-    state: Annotated[list[State], "the state to wait for"],
-    reason: Annotated[list[Reason] | None, "why it needs you"] = None,
+    state: Annotated[list[PaneState], "the state to wait for"],
+    reason: Annotated[list[WaitReason] | None, "why it needs you"] = None,
     timeout: Annotated[
-        float | None, "give up after this many seconds", Range(0, MAX_WAIT_SECONDS)
+        float | None, "give up after this many seconds", NumberRange(0, MAX_WAIT_SECONDS)
     ] = None,
 ) -> object:
     """Wait until a pane is in a state, then print it as JSON."""
@@ -145,7 +145,7 @@ async def agent_event(
     notification_type: str | None = None,
 ) -> object:
     """Take a report from the hooks of the agent in a pane."""
-    pane.tell(HookReported(state, message, notification_type))
+    pane.handle_event(HookReported(state, message, notification_type))
     return _pane_record_of(ctx, pane)
 
 

@@ -34,9 +34,9 @@ class EventStream:
         disconnects = [
             connect_all(self._send_pane, events.opened, events.status_changed, *changes),
             events.closed.connect(self._send_closed),
-            events.notified.connect(self._send_news),
+            events.news_raised.connect(self._send_news),
             # A record also has the pane's tab and its name, and the settings decide who sees it.
-            connect_all(self._send_panes, workspace.rearranged, workspace.configured),
+            connect_all(self._send_panes, workspace.rearranged, workspace.config_changed),
             self._tunnels.changed.connect(self._send_tunnel),
             workspace.host_renamed.connect(self._send_renamed_tunnels),
         ]

@@ -47,7 +47,7 @@ async def send_to(pane: Pane, data: bytes, driver: str, *, enter: bool, paste: b
     await _until_ready(pane)
     if driver == "MCP":
         refuse_to_answer(pane, data, enter)
-    pane.set_driver(driver)
+    pane.set_typing_client(driver)
     if paste:
         data = pane.encode_paste(data)
     if data and enter and pane.status.agent:
@@ -107,7 +107,10 @@ async def wait_for_state(
 
     events = workspace.pane_events
     signals = (events.status_changed, events.connection_changed, events.became_ready, events.closed)
-    disconnects = [*(each.connect(check) for each in signals), workspace.configured.connect(check)]
+    disconnects = [
+        *(each.connect(check) for each in signals),
+        workspace.config_changed.connect(check),
+    ]
     try:
         check()
         async with asyncio.timeout(timeout):

@@ -4,13 +4,13 @@ from typing import Annotated
 
 from vaulterm.config.hosts.targets import check_container, container_target, parse_container_target
 from vaulterm.config.models import Host
-from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, HostName
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.commands.tabs import place_for_new_pane
 
-command = Section("Containers")
-ContainerName = Annotated[str, Ask("Name of the container, or NAMESPACE/POD/CONTAINER")]
+command = CommandSection("Containers")
+ContainerName = Annotated[str, ArgumentPrompt("Name of the container, or NAMESPACE/POD/CONTAINER")]
 
 
 async def host_of_containers(ctx: Context, host: str | None) -> Host | None:

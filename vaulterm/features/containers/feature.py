@@ -40,7 +40,9 @@ class ContainersFeature(Feature):
         else:
             text = f"Open one of these {len(found)} containers, to see its programs and files?"
         workspace = self.app.workspace
-        notice = Notice(text, button="Open", action=workspace.starter(self._open, targets))
+        notice = Notice(
+            text, button="Open", action=workspace.background_callback(self._open, targets)
+        )
         self.app.windows.announce(notice)
         try:
             await asyncio.Event().wait()  # the offer stands while the command runs

@@ -23,7 +23,7 @@ from vaulterm.transport.files.local import LocalDisk
 from vaulterm.transport.files.lookup import complete_path, expand_typed, find_path
 from vaulterm.transport.files.plan import TransferPlan
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, UsageError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import (
@@ -34,7 +34,7 @@ from vaulterm.workspace.pane.program_location import (
 from vaulterm.workspace.windows.window import PathField, Window
 
 T = TypeVar("T")
-command = Section("Files", uses_caller_folder=True)
+command = CommandSection("Files", uses_caller_folder=True)
 LOCAL_DISK = LocalDisk()
 complete_local_path = partial(complete_path, LOCAL_DISK)
 

@@ -8,7 +8,7 @@ from typing import TypeVar, cast
 
 from vaulterm.base.text import clean, counted
 from vaulterm.transport.errors import plain_reason
-from vaulterm.transport.files.copier import Copier, Leftovers
+from vaulterm.transport.files.copier import Copier, TemporaryFiles
 from vaulterm.transport.files.disk import Disk, HostDisk, TransferError, display_path
 from vaulterm.transport.files.lookup import complete_path
 from vaulterm.transport.files.plan import TransferPlan
@@ -126,7 +126,7 @@ class Transfer:
     @property
     def changed_nothing(self) -> bool:
         """Whether it is certain that the last plan left the target's files as they were."""
-        left = self._copier.leftovers if self._copier else Leftovers()
+        left = self._copier.leftovers if self._copier else TemporaryFiles()
         return not (left.arrived or left.warnings or left.renames)
 
     @property
@@ -151,7 +151,7 @@ class Transfer:
         with self._workspace.feature_state[Transfers].running(
             self._description, self._pane, self.cancel
         ):
-            self._workspace.announced.emit(self._notice)
+            self._workspace.notice_announced.emit(self._notice)
             self._task = self._workspace.background.start(attempt())
             self._task.add_done_callback(self._on_done)
             try:
@@ -182,7 +182,7 @@ class Transfer:
         if (share := round(self._copier.progress, 2)) != notice.progress:
             count = f" · {self._copier.files_done:,} of {total:,} files" if total > 1 else ""
             notice.text, notice.progress = self._title + count, share
-            self._workspace.announced.emit(notice)
+            self._workspace.notice_announced.emit(notice)
 
     def _on_done(self, _task: object) -> None:
         self.remote.close()
@@ -208,7 +208,7 @@ class Transfer:
             text += " Needless .part files are removed if the host is back within ten minutes."
         return text
 
-    async def _clean_up_on_reconnection(self, left: Leftovers) -> None:
+    async def _clean_up_on_reconnection(self, left: TemporaryFiles) -> None:
         in_doubt = left.warnings
         with contextlib.suppress(TimeoutError, TransferError):
             async with asyncio.timeout(RECONNECTION_SECONDS), self._machine.open_disk() as disk:

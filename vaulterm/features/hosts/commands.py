@@ -6,28 +6,31 @@ from vaulterm.config.hosts.selection import select_hosts
 from vaulterm.config.hosts.targets import SSH_FLAGS, parse_target, split_flags
 from vaulterm.features.hosts.exec import MAX_SECONDS, run_on
 from vaulterm.features.hosts.feature import HostsFeature
-from vaulterm.features.hosts.opening import Layout, open_hosts
+from vaulterm.features.hosts.opening import HostLayout, open_hosts
 from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.transport.errors import NoFreeSession
 from vaulterm.transport.machines.machine import Machine
-from vaulterm.workspace.commands.arguments import Ask, HostName, Range
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, HostName, NumberRange
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Hosts")
+command = CommandSection("Hosts")
 SnippetName = Annotated[
     str,
-    Ask(
+    ArgumentPrompt(
         "Snippet",
         lambda ctx: list(ctx.stores.hosts.snippets()),
         if_none="There are no snippets yet. Make one with New Snippet.",
     ),
 ]
 GroupName = Annotated[
-    str, Ask("Group", lambda ctx: ctx.stores.hosts.groups(), if_none="There are no groups yet.")
+    str,
+    ArgumentPrompt(
+        "Group", lambda ctx: ctx.stores.hosts.groups(), if_none="There are no groups yet."
+    ),
 ]
 
 
@@ -50,11 +53,11 @@ def _is_quick_connection(window: Window) -> bool:
 @command("host.open", "Open Several Hosts")
 async def open_several(
     ctx: Context,
-    hosts: Annotated[str, Ask("Names, patterns, @group or tag:name, joined by commas")],
-    layout: Layout = "tabs",
+    hosts: Annotated[str, ArgumentPrompt("Names, patterns, @group or tag:name, joined by commas")],
+    layout: HostLayout = "tabs",
 ) -> str:
     """Open HOSTS, given as for `vaulterm exec`, as `tabs` or as one `split`. Gives their panes."""
-    await ctx.app.configuration.catch_up()
+    await ctx.app.configuration.apply_file_changes()
     names = select_hosts(hosts, ctx.stores.hosts.summaries())
     return "\n".join(pane.id for pane in await open_hosts(ctx.window, names, layout))
 
@@ -77,7 +80,7 @@ async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     if flags := values.get(SSH_FLAGS):
         raise CommandError(f"hosts.yaml has no key for {flags[0]}. Set it in ~/.ssh/config.")
     await ctx.stores.hosts.save_host(name, values, create=True)
-    await ctx.app.configuration.adopt(pane.host.name, name)
+    await ctx.app.configuration.transfer_to_saved_host(pane.host.name, name)
     ctx.workspace.apply_configuration()
 
 
@@ -135,7 +138,7 @@ async def delete_snippet(ctx: Context, name: SnippetName) -> None:
 @command(route="GET /api/hosts", for_mcp=True)
 async def list_hosts(ctx: Context) -> object:
     """List the saved hosts."""
-    await ctx.app.configuration.catch_up()  # a script may have just edited hosts.yaml
+    await ctx.app.configuration.apply_file_changes()  # a script may have just edited hosts.yaml
     store = ctx.stores.hosts
     if store.error and not ctx.from_mcp:  # the message can name a hidden host
         raise store.error
@@ -153,7 +156,7 @@ async def run_on_connected(
     ctx: Context,
     host: str,
     command: list[str],
-    timeout: Annotated[float | None, Range(0, MAX_SECONDS)] = None,
+    timeout: Annotated[float | None, NumberRange(0, MAX_SECONDS)] = None,
 ) -> object:
     """Run a command over a host's open connection. Gives null, with nothing run, if it cannot."""
     if not command:

@@ -12,12 +12,12 @@ from vaulterm.workspace.layout.splits import Rect
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
 
-Layout: TypeAlias = Literal["tabs", "split"]
+HostLayout: TypeAlias = Literal["tabs", "split"]
 READABLE_COLUMNS = 39
 RESOLVED_AT_ONCE = 8
 
 
-async def open_hosts(window: Window, names: Sequence[str], layout: Layout) -> list[Pane]:
+async def open_hosts(window: Window, names: Sequence[str], layout: HostLayout) -> list[Pane]:
     """Open all the hosts or none, and go to the first."""
     slots = asyncio.Semaphore(RESOLVED_AT_ONCE)
 

@@ -16,7 +16,7 @@ from vaulterm.smart.events import KeysTyped, Tick, TtyReading
 from vaulterm.smart.status import Choice, Question
 from vaulterm.terminal.input.key_codes import PASTE_END, PASTE_START
 from vaulterm.workspace.errors import CommandError
-from vaulterm.workspace.pane.pane import Writer
+from vaulterm.workspace.pane.pane import InputSource
 
 # Agents take text and Enter that come together for a paste, so Enter waits for the text's echo.
 ENTER_DELAY_SECONDS = 0.15
@@ -37,11 +37,11 @@ class AnswerSender:
     `pick` and `reply` raise at once where they can, and return the rest of the work to await.
     """
 
-    def __init__(self, entry: InboxEntry, writer: Writer = "user") -> None:
+    def __init__(self, entry: InboxEntry, writer: InputSource = "user") -> None:
         self._entry = entry
         self._pane = entry.pane
         self._writer = writer
-        self._history = entry.pane.question_log.at(entry.tmux_pane)
+        self._history = entry.pane.question_log.history_of(entry.tmux_pane)
         self._interruptions = self._history.interruptions
         self._sent_keys = False
 
@@ -183,7 +183,7 @@ class AnswerSender:
         hidden = self._entry.secret and not any(c.enter_if_needed for c in self._entry.choices)
         await self._send(key.encode())
         if not self._entry.tmux_pane:  # or the next question would be taken for the key's echo
-            self._pane.tell(KeysTyped(lines=1))
+            self._pane.handle_event(KeysTyped(lines=1))
         if not hidden:
             await self._poll_screen(lambda lines: lines != before, ECHO_SECONDS)
         await asyncio.sleep(ONE_KEY_SECONDS + (self._pane.session.round_trip or 0))
@@ -302,7 +302,7 @@ class AnswerSender:
 
     def _check_agent(self, lines: Sequence[str]) -> None:
         """Refuse if text would now reach another dialog, the agent's editor, or its shell."""
-        self._pane.tell(Tick())  # under a flood of output, the status lags
+        self._pane.handle_event(Tick())  # under a flood of output, the status lags
         entry, status = self._entry, self._pane.status
         turn = status.turn_at(entry.tmux_pane)
         if not (turn and entry.turn and turn.started_at == entry.turn.started_at):

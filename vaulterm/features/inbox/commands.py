@@ -9,12 +9,12 @@ from vaulterm.features.inbox.entries import InboxEntry, list_entries
 from vaulterm.features.inbox.excerpts import Excerpt, read_excerpt
 from vaulterm.terminal.rows.cells import plain
 from vaulterm.transport.errors import MachineError
-from vaulterm.workspace.commands.arguments import Range
+from vaulterm.workspace.commands.arguments import NumberRange
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 
-command = Section("Inbox")
+command = CommandSection("Inbox")
 
 
 @command(route="GET /api/inbox", subcommand="inbox")
@@ -30,7 +30,7 @@ async def list_questions(ctx: Context) -> list[dict[str, object]]:
 async def answer_question(
     ctx: Context,
     id: Annotated[str, "its id, from `vaulterm inbox`"],
-    choice: Annotated[int | None, "pick this choice, counting from 1", Range(1, 9999)] = None,
+    choice: Annotated[int | None, "pick this choice, counting from 1", NumberRange(1, 9999)] = None,
     text: Annotated[str | None, "type this line, and Enter"] = None,
 ) -> dict[str, object]:
     """Answer one asking of a question; fails if that is over."""
@@ -57,7 +57,7 @@ async def answer_question(
         await sender.pick(excerpt, field, text or "")
     else:
         await sender.reply(text or "")
-    entry.pane.set_driver("API")
+    entry.pane.set_typing_client("API")
     return {"id": id, "pane": entry.pane.id}
 
 

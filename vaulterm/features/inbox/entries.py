@@ -49,7 +49,7 @@ class InboxEntry(Struct, frozen=True):
 
     @property
     def being_answered(self) -> bool:
-        return self.id in self.pane.question_log.at(self.tmux_pane).answering
+        return self.id in self.pane.question_log.history_of(self.tmux_pane).answering
 
     @property
     def choices(self) -> tuple[Choice, ...]:
@@ -83,9 +83,9 @@ class InboxEntry(Struct, frozen=True):
     def dismiss(self, *, answered: bool = False) -> None:
         """Clear the mark, as a look at the pane would. A question stays until answered."""
         if self.turn and not self.question:
-            self.pane.tell(TurnAcknowledged(self.tmux_pane, self.since, answered))
+            self.pane.handle_event(TurnAcknowledged(self.tmux_pane, self.since, answered))
         for event in (LookingChanged(True), LookingChanged(self.pane.looking), Tick()):
-            self.pane.tell(event)
+            self.pane.handle_event(event)
 
 
 def list_entries(panes: Iterable[Pane]) -> list[InboxEntry]:
@@ -110,7 +110,10 @@ def _pane_entries(pane: Pane) -> list[InboxEntry]:
 
 def _awaits_reaction(entry: InboxEntry) -> bool:
     """Whether keys may have answered the question, and the host has not reported since."""
-    ended_at, report = entry.pane.question_log.at(entry.tmux_pane).ended_at, entry.pane.report
+    ended_at, report = (
+        entry.pane.question_log.history_of(entry.tmux_pane).ended_at,
+        entry.pane.report,
+    )
     reported_at = report.asked_at if report else monotonic() - (entry.pane.session.round_trip or 0)
     asked_before = entry.question is not None and entry.since <= ended_at
     return asked_before and reported_at < ended_at + REACTION_SECONDS
@@ -138,7 +141,7 @@ def _question_entries(pane: Pane) -> Iterator[InboxEntry]:
         words = comparable_text([text, *(choice.label for choice in question.choices)])
         asker = None if turn else _asker_identity(pane, question)
         since, log = question.since, pane.question_log
-        name = _entry_id(pane, place, since, log.at(place).ended_at, words, asker)
+        name = _entry_id(pane, place, since, log.history_of(place).ended_at, words, asker)
         text = question.text or MARK_NOTES["waiting"]
         yield InboxEntry(
             name, pane, "waiting", since, question.program, text, question, turn, log.connections

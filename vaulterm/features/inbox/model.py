@@ -207,7 +207,7 @@ class InboxModel:
         entry = self.entry
         if entry is None or entry.pane.closed:
             return
-        if self.excerpt and entry.pane.question_log.at(entry.tmux_pane).sending.locked():
+        if self.excerpt and entry.pane.question_log.history_of(entry.tmux_pane).sending.locked():
             return
         # A tmux window is polled, since nothing reports its changes.
         screen = None if entry.tmux_pane else tuple(entry.pane.emulator.screen_rows())

@@ -39,11 +39,11 @@ class NotificationsFeature(Feature):
         self._to_copy: dict[bool, str] = {}  # by whether it is for the primary selection
         self._copy_timer = Timer(self._copy)
         workspace.login_waiting.connect(self._notify_of_login)
-        workspace.pane_events.notified.connect(self._notify)
+        workspace.pane_events.news_raised.connect(self._notify)
         workspace.pane_events.integration_suggested.connect(self._offer_integration)
-        workspace.pane_events.noted.connect(self._show_note)
-        workspace.pane_events.rang.connect(self._ring)
-        workspace.pane_events.copied.connect(self._queue_copy)
+        workspace.pane_events.notice_raised.connect(self._show_note)
+        workspace.pane_events.bell_rang.connect(self._ring)
+        workspace.pane_events.text_copied.connect(self._queue_copy)
         workspace.pane_events.status_changed.connect(self._withdraw_if_seen)
         workspace.pane_events.closed.connect(lambda pane: self.notifier.withdraw(pane.id))
 

@@ -8,15 +8,15 @@ from vaulterm.features.paths.feature import PathsFeature
 from vaulterm.features.paths.files import FoundPath, find_all, viewable_as
 from vaulterm.features.paths.printed import (
     MAX_PATH,
-    Candidate,
     FileLocation,
+    PathCandidate,
     newest_candidates,
     typed_candidates,
 )
 from vaulterm.transport.scripts import script_argv
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import open_popup
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import (
@@ -26,7 +26,7 @@ from vaulterm.workspace.pane.program_location import (
 )
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Files")
+command = CommandSection("Files")
 MAX_LISTED = 200
 MAX_LABEL = 56  # the list would cut off the end of a longer one, which matters most
 
@@ -47,15 +47,15 @@ async def open_path(ctx: Context, path: str | None = None, *, pane: Pane) -> str
             raise CommandError(f"This pane shows no path of a file on {pane.machine.name}.")
         if (chosen := await ctx.window.choose("Paths, newest first", list(files))) is None:
             return None
-        candidates = [Candidate(files[chosen].location)]  # look again: the file may have gone
+        candidates = [PathCandidate(files[chosen].location)]  # look again: the file may have gone
     else:
         candidates = typed_candidates(path)
     return await open_first(ctx, pane, candidates)
 
 
-async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) -> str:
+async def open_first(ctx: Context, pane: Pane, candidates: Sequence[PathCandidate]) -> str:
     """Open the first candidate that exists, and return its full path. Raises NoSuchPath."""
-    before = ctx.window.moves, ctx.workspace.typed_at
+    before = ctx.window.focus_moves, ctx.workspace.typed_at
     with ctx.window.holding_keys():
         found = await _find_existing(ctx, pane, candidates, only_first=True)
     if not found:
@@ -64,7 +64,7 @@ async def open_first(ctx: Context, pane: Pane, candidates: Sequence[Candidate]) 
     _, location, kind = found[0]
     if pane.closed:
         raise CommandError("The pane was closed meanwhile.")
-    if ctx.interactive and before != (ctx.window.moves, ctx.workspace.typed_at):
+    if ctx.interactive and before != (ctx.window.focus_moves, ctx.workspace.typed_at):
         # An editor that came up now would take keys that are meant for something else.
         raise CommandError(f"{escaped(location.path)} was not opened, because you had moved on.")
     if kind == "folder":
@@ -88,7 +88,7 @@ def open_in_editor(
 
 
 async def _find_existing(
-    ctx: Context, pane: Pane, candidates: Sequence[Candidate], *, only_first: bool
+    ctx: Context, pane: Pane, candidates: Sequence[PathCandidate], *, only_first: bool
 ) -> list[FoundPath]:
     if pane.closed or not candidates:
         return []

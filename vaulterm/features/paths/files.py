@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from vaulterm.base.text import clean, escaped
 from vaulterm.features.paths.feature import EarlierFolder
-from vaulterm.features.paths.printed import Candidate, FileLocation
+from vaulterm.features.paths.printed import FileLocation, PathCandidate
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv, to_bytes
 from vaulterm.workspace.errors import CommandError
@@ -16,16 +16,16 @@ MARKDOWN_SUFFIXES = (".md", ".markdown", ".mdx")
 FIND_SECONDS = 15.0
 READ_SECONDS = 300.0
 
-Viewable: TypeAlias = Literal["picture", "markdown"]
+ViewableKind: TypeAlias = Literal["picture", "markdown"]
 
 
 class FoundPath(NamedTuple):
-    candidate: Candidate
+    candidate: PathCandidate
     location: FileLocation  # with the full path
     kind: str  # "folder", "binary", or else it is text
 
 
-def viewable_as(path: str) -> Viewable | None:
+def viewable_as(path: str) -> ViewableKind | None:
     """What the viewer would show this file as."""
     if path.lower().endswith(PICTURE_SUFFIXES):
         return "picture"
@@ -34,7 +34,7 @@ def viewable_as(path: str) -> Viewable | None:
 
 async def find_all(
     machine: Machine,
-    candidates: Sequence[Candidate],
+    candidates: Sequence[PathCandidate],
     folder: str | None,
     earlier_folders: Sequence[EarlierFolder],
     *,
@@ -42,7 +42,7 @@ async def find_all(
 ) -> list[FoundPath]:
     """The candidates that exist, in their order. Of two that overlap, only the first is given."""
 
-    def paths_to_try(candidate: Candidate) -> list[str]:
+    def paths_to_try(candidate: PathCandidate) -> list[str]:
         path = candidate.location.path
         if "\n" in path:  # the script reads one path a line
             return []

@@ -52,7 +52,7 @@ class FileLocation(NamedTuple):
         return ":".join(str(part) for part in self if part)
 
 
-class Candidate(NamedTuple):
+class PathCandidate(NamedTuple):
     """One way to read some of the text as a path."""
 
     location: FileLocation
@@ -62,16 +62,16 @@ class Candidate(NamedTuple):
     folder: str = ""  # where make said that it was working
 
 
-def typed_candidates(text: str) -> list[Candidate]:
+def typed_candidates(text: str) -> list[PathCandidate]:
     """The candidates for a whole, typed path. A file's name may itself end like a line number."""
-    candidates = [Candidate(FileLocation(text))]
+    candidates = [PathCandidate(FileLocation(text))]
     position = _POSITION.search(text)
     if position and position.start() and not text[position.end() :].strip(":"):
-        candidates.append(Candidate(_location(text[: position.start()], position)))
+        candidates.append(PathCandidate(_location(text[: position.start()], position)))
     return candidates
 
 
-def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
+def candidates_at(emulator: Emulator, point: Point) -> list[PathCandidate]:
     """The candidates that cover that cell, the longest first."""
     if not 0 <= point.line < emulator.line_count:
         return []
@@ -85,7 +85,7 @@ def candidates_at(emulator: Emulator, point: Point) -> list[Candidate]:
     return sorted(covering, key=lambda each: -len(each.span))
 
 
-def newest_candidates(emulator: Emulator) -> Iterator[Candidate]:
+def newest_candidates(emulator: Emulator) -> Iterator[PathCandidate]:
     """Candidates from the newest back, longest first. Another thread may iterate them."""
     stop = emulator.line_count
     text = _ScreenText(emulator, stop - MAX_LINES, stop)
@@ -118,7 +118,9 @@ class _ScreenText:
     def words(self, start: int, stop: int) -> list[re.Match[str]]:
         return list(_WORD.finditer(self._text, max(start, 0), stop))
 
-    def candidates(self, words: list[re.Match[str]], *, only_likely: bool) -> Iterator[Candidate]:
+    def candidates(
+        self, words: list[re.Match[str]], *, only_likely: bool
+    ) -> Iterator[PathCandidate]:
         """Yield the possible paths in these words, from the last word back to the first."""
         text = self._text
         for number in reversed(range(len(words))):
@@ -136,7 +138,7 @@ class _ScreenText:
             for begin, path in self._paths(words[max(0, number - MAX_WORDS) : number + 1], end):
                 likely = bool(position or _LIKELY.search(path[-200:]))
                 span = range(begin, span_end)
-                yield Candidate(_location(path, position), row, span, likely, folder)
+                yield PathCandidate(_location(path, position), row, span, likely, folder)
 
     def _paths(self, words: list[re.Match[str]], end: int) -> Iterator[tuple[int, str]]:
         """The paths that end there and begin in one of these words, the longest first."""

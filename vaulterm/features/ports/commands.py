@@ -11,17 +11,17 @@ from vaulterm.features.ports.endpoints import address_of, plain_address
 from vaulterm.features.ports.tunnels.manager import TunnelManager
 from vaulterm.smart.events import AddressesDismissed
 from vaulterm.smart.status import Address
-from vaulterm.workspace.commands.arguments import HostName, Range
+from vaulterm.workspace.commands.arguments import HostName, NumberRange
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section, Tool, never
+from vaulterm.workspace.commands.registry import CommandSection, McpTool, never
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Ports")
+command = CommandSection("Ports")
 MAX_LINK_TEXT_CHARACTERS = 40
-Port: TypeAlias = Annotated[int, Range(1, 65535)]
+Port: TypeAlias = Annotated[int, NumberRange(1, 65535)]
 
 
 def _has_ports(window: Window) -> bool:
@@ -79,7 +79,7 @@ async def open_address(ctx: Context, port: Port | None = None, *, pane: Pane) ->
 @command("address.dismiss", "Dismiss Addresses", key="O", when=_has_ports)
 async def dismiss(ctx: Context, pane: Pane) -> None:
     """Hide the buttons until an address is printed again."""
-    pane.tell(AddressesDismissed())
+    pane.handle_event(AddressesDismissed())
 
 
 @command("link.open", "Open Link", key="L")
@@ -157,18 +157,18 @@ async def delete_tunnel(ctx: Context, host: HostName, name: str) -> None:
 @command(route="GET /api/tunnels", for_mcp=True)
 async def list_tunnels(ctx: Context) -> object:
     """List the tunnels, saved and running."""
-    await ctx.app.configuration.catch_up()  # a script may have just edited hosts.yaml
+    await ctx.app.configuration.apply_file_changes()  # a script may have just edited hosts.yaml
     return [each.record() for each in ctx.app[TunnelManager].entries() if ctx.sees_host(each.host)]
 
 
-@command(route="POST /api/forward", blocks=True, tool=Tool("forward_port", "adds"))
+@command(route="POST /api/forward", blocks=True, tool=McpTool("forward_port", "adds"))
 async def forward_host_port(ctx: Context, host: str, port: Port) -> object:
     """Make a saved host's port reachable on this computer, at localhost on the port `listen`.
 
     The user may be asked for permission first.
     """
     store = ctx.stores.hosts
-    await ctx.app.configuration.catch_up()
+    await ctx.app.configuration.apply_file_changes()
     if not (store.is_saved(host) and ctx.sees_host(host)):
         raise NotFound(f"There is no saved host {host[:100]!r}.")
     await ctx.require_write(await store.resolve(host), f"forward port {port}")

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from vaulterm.config.hosts.targets import join_port, split_port
 from vaulterm.config.models import TunnelSpec
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.smart.scan.urls import is_loopback
 from vaulterm.smart.status import Address
@@ -48,7 +48,7 @@ def dev_addresses(pane: Pane) -> list[Address]:
     return [each for each in addresses if not each.callback]
 
 
-def user_server_ports(listeners: Iterable[Listener]) -> set[int]:
+def user_server_ports(listeners: Iterable[ListeningSocket]) -> set[int]:
     """Of all a host's ports, those that may be a user's dev servers."""
     return {port for port in dev_server_ports(listeners, None) if port >= FIRST_USER_PORT}
 
@@ -67,7 +67,7 @@ def endpoint_host(host: str) -> str:
     return "localhost" if address.is_unspecified or host in ("127.0.0.1", "::1") else host
 
 
-def tunnel_endpoint(spec: TunnelSpec) -> Listener | None:
+def tunnel_endpoint(spec: TunnelSpec) -> ListeningSocket | None:
     """Where a local tunnel leads, if that may be its host itself."""
     if spec.type != "local" or spec.to is None or "/" in spec.to:
         return None
@@ -76,19 +76,19 @@ def tunnel_endpoint(spec: TunnelSpec) -> Listener | None:
         host = "localhost"
     elif endpoint_host(host) == "localhost":
         return None
-    return Listener(host, port) if port else None
+    return ListeningSocket(host, port) if port else None
 
 
-def address_endpoint(address: Address) -> Listener:
+def address_endpoint(address: Address) -> ListeningSocket:
     """Where on its host a tunnel for that address must lead."""
-    return Listener(endpoint_host(address.callback or address.host), address.port)
+    return ListeningSocket(endpoint_host(address.callback or address.host), address.port)
 
 
 def leads_to(spec: TunnelSpec, address: Address) -> bool:
     return tunnel_endpoint(spec) == address_endpoint(address)
 
 
-def is_served(endpoint: Listener | None, listeners: Iterable[Listener]) -> bool:
+def is_served(endpoint: ListeningSocket | None, listeners: Iterable[ListeningSocket]) -> bool:
     """Whether one of the listeners takes connections to the endpoint."""
     if endpoint is None:
         return False

@@ -18,17 +18,17 @@ from vaulterm.features.reruns.feature import RerunsFeature
 from vaulterm.features.reruns.lines import EnteredLine, changes_folder
 from vaulterm.smart.programs.harmless_lines import is_harmless
 from vaulterm.transport.probe.multiplexers import is_multiplexer
-from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.arguments import ArgumentPrompt
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import line_from_argv
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.splits import Axis, SplitNode
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.program_location import current_folder
 
-command = Section("Projects")
+command = CommandSection("Projects")
 SETTLE_SECONDS = 3.0
 _PATH_OPTIONS = ("-c", "-f")  # of tmux and screen
 NONE_YET = "There are no projects yet. Save Project makes one of what is open."
@@ -42,7 +42,7 @@ def _names(ctx: Context) -> list[str]:
 
 @command("project.open", "Open Project", navigates=True)
 async def open_project(
-    ctx: Context, name: Annotated[str, Ask("Project", _names, if_none=NONE_YET)]
+    ctx: Context, name: Annotated[str, ArgumentPrompt("Project", _names, if_none=NONE_YET)]
 ) -> str:
     """Open the project's tabs and run their commands, or go to it if it is open. Gives a pane."""
     with ctx.window.holding_keys():
@@ -55,7 +55,9 @@ async def open_project(
 @command("project.save", "Save Project", when=lambda window: window.focused)
 async def save_project(
     ctx: Context,
-    name: Annotated[str, Ask("Name", complete=lambda ctx: complete_from(lambda: _names(ctx)))],
+    name: Annotated[
+        str, ArgumentPrompt("Name", complete=lambda ctx: complete_from(lambda: _names(ctx)))
+    ],
     commands: Literal["harmless", "all"] = "harmless",
 ) -> str | None:
     """Save the open tabs, with each pane's host, folder and command. Gives the file.

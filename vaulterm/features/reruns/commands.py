@@ -8,13 +8,13 @@ from typing import NamedTuple
 from vaulterm.features.agents.conversations import resumable_agent, resume_conversation
 from vaulterm.features.reruns.feature import NOTHING_LOST, RerunsFeature
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.errors import CommandError, explain_error
 from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Workspace
 
-command = Section("Projects")
+command = CommandSection("Projects")
 
 
 class _Rerun(NamedTuple):

@@ -184,6 +184,8 @@ class RerunsFeature(Feature):
             self._offer = None
         if pane and ran and not self._offer:
             text = f"{clean(ran.line, lines.MAX_LINE)} was running here."
-            notice = Notice(text, "info", "Run again", workspace.starter(self.rerun, pane, ran))
+            notice = Notice(
+                text, "info", "Run again", workspace.background_callback(self.rerun, pane, ran)
+            )
             self._offer = pane, notice
             window.announce(notice)

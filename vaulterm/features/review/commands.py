@@ -3,12 +3,12 @@
 from typing import Annotated, Literal
 
 from vaulterm.features.review.feature import ReviewFeature
-from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.arguments import ArgumentPrompt
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section, Tool
+from vaulterm.workspace.commands.registry import CommandSection, McpTool
 from vaulterm.workspace.pane.pane import Pane
 
-command = Section("Review")
+command = CommandSection("Review")
 
 
 @command(
@@ -16,7 +16,7 @@ command = Section("Review")
     route="GET /api/panes/{pane}/diff",
     blocks=True,
     subcommand="diff",
-    tool=Tool("read_diff", "reads"),
+    tool=McpTool("read_diff", "reads"),
 )
 async def diff(
     ctx: Context,
@@ -37,9 +37,9 @@ async def diff(
 @command("review.comment", "Comment on a Line")
 async def comment(
     ctx: Context,
-    path: Annotated[str, Ask("File, from the top of the checkout")],
-    line: Annotated[str, Ask("Line, or a range such as 10-14")],
-    text: Annotated[str, Ask("Comment")],
+    path: Annotated[str, ArgumentPrompt("File, from the top of the checkout")],
+    line: Annotated[str, ArgumentPrompt("Line, or a range such as 10-14")],
+    text: Annotated[str, ArgumentPrompt("Comment")],
     pane: Pane,
 ) -> None:
     """Keep a review comment on a line, or a range such as 10-14, until it is sent."""

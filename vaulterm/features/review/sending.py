@@ -15,7 +15,7 @@ from vaulterm.features.review.patches import DiffLine, decoded_lines, escape_nam
 from vaulterm.transport.git.changes import MAX_FILE_BYTES
 from vaulterm.transport.git.runner import Git
 from vaulterm.workspace.errors import CommandError, UsageError
-from vaulterm.workspace.pane.pane import Pane, Writer
+from vaulterm.workspace.pane.pane import InputSource, Pane
 from vaulterm.workspace.pane.program_location import find_tmux_pane
 
 
@@ -69,7 +69,7 @@ def agent_entry(pane: Pane, tmux_pane: str | None) -> InboxEntry:
 async def send_comments(
     store: ReviewStore,
     pane: Pane,
-    writer: Writer,
+    writer: InputSource,
     tmux_pane: str | None = None,
     reviewed_root: str | None = None,
 ) -> str:

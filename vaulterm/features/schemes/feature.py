@@ -18,8 +18,8 @@ class SchemesFeature(Feature):
         changes = events.agent_changed, events.writer_changed, events.host_changed
         connect_all(self._apply_scheme, events.opened, *changes)
         events.closed.connect(lambda pane: self._agents.pop(pane, None))
-        connect_all(self.refresh, workspace.configured, workspace.scheme_changed)
-        self.app.windows.switched.connect(self.refresh)
+        connect_all(self.refresh, workspace.config_changed, workspace.scheme_changed)
+        self.app.windows.latest_changed.connect(self.refresh)
 
     def refresh(self) -> None:
         for pane in self.app.workspace.panes():

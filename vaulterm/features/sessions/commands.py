@@ -4,10 +4,10 @@ from vaulterm.features.sessions.feature import UnclaimedSessions, show_session
 from vaulterm.transport.shells.kept.sessions import end_session, list_sessions
 from vaulterm.workspace.commands.arguments import HostName
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section, never
+from vaulterm.workspace.commands.registry import CommandSection, never
 from vaulterm.workspace.errors import NotFound
 
-command = Section("Kept sessions")
+command = CommandSection("Kept sessions")
 
 
 def _not_found(host: str, name: str) -> NotFound:

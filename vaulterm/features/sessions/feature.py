@@ -39,8 +39,8 @@ class KeepOffer:
         connect_all(
             self._maybe_offer, events.status_changed, events.connection_changed, events.host_changed
         )
-        workspace.configured.connect(self._withdraw_answered)
-        app.windows.arrived.connect(lambda _: self._maybe_offer_all())
+        workspace.config_changed.connect(self._withdraw_answered)
+        app.windows.window_attached.connect(lambda _: self._maybe_offer_all())
 
     def _maybe_offer_all(self) -> None:
         for pane in self._workspace.panes():
@@ -64,13 +64,13 @@ class KeepOffer:
         if not (pane.connected and self._windows):
             self._checked_hosts.discard(host.name)
         elif has_tmux and self._is_undecided(host):
-            starter = self._workspace.starter
+            callback = self._workspace.background_callback
             self._offers[host.name] = notice = Notice(
                 KEEP_QUESTION.format(host=clean(host.name)),
                 button="This host",
-                action=starter(self._keep_on_host, host.name),
-                all_hosts=starter(self._keep_everywhere, host.name),
-                never=starter(self._configuration.set, ("keep_session",), False),
+                action=callback(self._keep_on_host, host.name),
+                all_hosts=callback(self._keep_everywhere, host.name),
+                never=callback(self._configuration.set, ("keep_session",), False),
                 never_button="Never",
             )
             self._windows.latest.announce(notice)
@@ -184,12 +184,12 @@ class UnclaimedSessions:
         if names - self._offers.keys():
             count = f"{len(names)} kept sessions" if len(names) > 1 else "a kept session"
             text = f"{pane.host_label} has {count} that nobody is attached to."
-            attach = self._workspace.starter(self._attach, host, names)
+            attach = self._workspace.background_callback(self._attach, host, names)
             offer = Notice(text, button="Attach", action=attach)
             for name in names:
                 self.withdraw_offer(name)
             self._offers |= dict.fromkeys(names, offer)
-            self._workspace.announced.emit(offer)
+            self._workspace.notice_announced.emit(offer)
 
     async def _attach(self, host: Host, names: Sequence[str]) -> None:
         window = self._app.windows.current

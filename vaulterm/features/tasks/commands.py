@@ -4,18 +4,18 @@ from typing import Annotated
 
 from vaulterm.features.agents.commands import is_smart
 from vaulterm.features.tasks.feature import NAME_LABEL
-from vaulterm.workspace.commands.arguments import Ask
+from vaulterm.workspace.commands.arguments import ArgumentPrompt
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section, never
+from vaulterm.workspace.commands.registry import CommandSection, never
 from vaulterm.workspace.pane.pane import Pane
 
-command = Section("Tasks")
+command = CommandSection("Tasks")
 
 
 @command("task.new", "New Task", key="B", when=is_smart)
 async def new(
     ctx: Context,
-    name: Annotated[str, Ask(NAME_LABEL)],
+    name: Annotated[str, ArgumentPrompt(NAME_LABEL)],
     agent: str | None = None,
     prompt: str | None = None,
     *,

@@ -3,7 +3,7 @@
 from vaulterm.base.text import escaped
 from vaulterm.features.review.checkouts import git_of
 from vaulterm.transport.git.runner import Git
-from vaulterm.transport.git.worktrees import Repository, Task, read_repository
+from vaulterm.transport.git.worktrees import Repository, TaskWorktree, read_repository
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.workspace.errors import NotFound
 from vaulterm.workspace.pane.pane import Pane
@@ -14,7 +14,7 @@ async def repository_of(pane: Pane, *, counted: bool = False) -> Repository:
     return await read_repository(await git_of(pane), counted=counted)
 
 
-async def find_task(pane: Pane, name: str | None) -> tuple[Git, Task]:
+async def find_task(pane: Pane, name: str | None) -> tuple[Git, TaskWorktree]:
     """The task with that branch or folder, or else the one that the pane's program works in."""
     repository = await repository_of(pane)
     for task in repository.tasks:
@@ -28,7 +28,7 @@ async def find_task(pane: Pane, name: str | None) -> tuple[Git, Task]:
     )
 
 
-def panes_in(workspace: Workspace, machine: Machine, task: Task) -> list[Pane]:
+def panes_in(workspace: Workspace, machine: Machine, task: TaskWorktree) -> list[Pane]:
     """The panes in the task's folder, agents first. Not tmux's, which may hold other work."""
 
     def is_inside(pane: Pane) -> bool:
@@ -41,7 +41,7 @@ def panes_in(workspace: Workspace, machine: Machine, task: Task) -> list[Pane]:
     return sorted(inside, key=lambda pane: (pane.ended, not pane.status.agent))
 
 
-def tmux_windows_in(workspace: Workspace, machine: Machine, task: Task) -> list[str]:
+def tmux_windows_in(workspace: Workspace, machine: Machine, task: TaskWorktree) -> list[str]:
     """The windows of the user's own tmux that work in the task's folder."""
     return [
         tmux_pane.window

@@ -10,7 +10,7 @@ from vaulterm.features.tasks.feature import TasksFeature, showing_progress
 from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
-from vaulterm.transport.git.worktrees import Task, TaskOutcome, TaskPreview
+from vaulterm.transport.git.worktrees import TaskOutcome, TaskPreview, TaskWorktree
 from vaulterm.workspace.app import describe_what_ends
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.pane.pane import Pane
@@ -23,7 +23,7 @@ _MERGE_ANSWERS = {"y": "Merge and close", "k": "Merge and keep", "n": "Cancel"}
 _STATUS_WORDS = {"U": "conflict", "?": "new", "D": "deleted", "A": "new"}
 
 
-async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
+async def merge_task(ctx: Context, git: Git, task: TaskWorktree) -> str | None:
     with showing_progress(ctx, f"Looking at {task.name}"):
         preview = await worktrees.preview(git, task, "merge")
     name, base = task.name, escaped(preview.task.base)
@@ -54,7 +54,7 @@ async def merge_task(ctx: Context, git: Git, task: Task) -> str | None:
     return await _report_outcome(ctx, git, task, outcome, panes, summary)
 
 
-async def discard_task(ctx: Context, git: Git, task: Task) -> str | None:
+async def discard_task(ctx: Context, git: Git, task: TaskWorktree) -> str | None:
     with showing_progress(ctx, f"Looking at {task.name}"):
         preview = await worktrees.preview(git, task, "discard")
     panes = panes_in(ctx.workspace, git.machine, task)
@@ -74,7 +74,7 @@ async def discard_task(ctx: Context, git: Git, task: Task) -> str | None:
     return await _report_outcome(ctx, git, task, outcome, panes, summary)
 
 
-async def _closing_warnings(ctx: Context, git: Git, task: Task) -> list[str]:
+async def _closing_warnings(ctx: Context, git: Git, task: TaskWorktree) -> list[str]:
     panes, remarks = panes_in(ctx.workspace, git.machine, task), []
     if panes:
         remarks.append("Its pane closes." if len(panes) == 1 else f"Its {len(panes)} panes close.")
@@ -114,7 +114,7 @@ def _titled_list(items: Sequence[str], noun: str, label: str) -> str:
 
 
 async def _report_outcome(
-    ctx: Context, git: Git, task: Task, outcome: TaskOutcome, panes: list[Pane], text: str
+    ctx: Context, git: Git, task: TaskWorktree, outcome: TaskOutcome, panes: list[Pane], text: str
 ) -> str | None:
     """Tell the user the outcome, and close those of `panes` still in the removed folder."""
     key = checkout_key(git.machine, task.folder)

@@ -59,4 +59,6 @@ async def offer_after_start(app: App, pane: Pane, tmux_pane: str | None) -> None
         window = app.windows.latest
         new_task = partial(app[Registry].run, "task.new", (), window, pane=pane.id)
         text = f"{warning} Quit the new one, and start a task in a worktree of its own instead?"
-        window.announce(Notice(text, "info", "New task", app.workspace.starter(new_task)))
+        window.announce(
+            Notice(text, "info", "New task", app.workspace.background_callback(new_task))
+        )

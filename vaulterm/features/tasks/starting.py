@@ -18,8 +18,8 @@ from vaulterm.smart.programs.catalog import Catalog
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.transport.git import worktrees
 from vaulterm.transport.git.runner import Git
-from vaulterm.transport.git.worktrees import BadTaskName, Repository, Task
-from vaulterm.transport.scripts import quoted, script_argv
+from vaulterm.transport.git.worktrees import BadTaskName, Repository, TaskWorktree
+from vaulterm.transport.scripts import script_argv, shell_join
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.tabs import NAME_LIMIT
 from vaulterm.workspace.completion import complete_from
@@ -132,7 +132,11 @@ def _user_activity(window: Window) -> object:
 
 
 def open_task(
-    window: Window, host: Host | None, task: Task, command: tuple[str, ...] = (), show: bool = True
+    window: Window,
+    host: Host | None,
+    task: TaskWorktree,
+    command: tuple[str, ...] = (),
+    show: bool = True,
 ) -> Pane:
     if task.state == "missing":
         raise CommandError(f"The folder of {task.name} is gone.")
@@ -197,7 +201,7 @@ def _parse_agent(catalog: Catalog, line: str) -> _AgentCommand:
         program, *arguments = shlex.split(line) or [""]
     except ValueError as error:
         raise UsageError(f"The agent's arguments cannot be read: {str(error).lower()}.") from None
-    quoted(arguments)  # refuse what cannot be quoted, before anything is made
+    shell_join(arguments)  # refuse what cannot be quoted, before anything is made
     for key in catalog.agents:
         rule, command = catalog.agent_rule(key), catalog.launch_command(key)
         if program == key:

@@ -8,21 +8,21 @@ from vaulterm.config.user_commands import USER_COMMAND_PREFIX, UserCommand
 from vaulterm.features.user_commands.feature import UserCommandsFeature
 from vaulterm.workspace.commands.context import Context
 from vaulterm.workspace.commands.popups import shell_argv
-from vaulterm.workspace.commands.registry import Command, Registry, Section
+from vaulterm.workspace.commands.registry import Command, CommandSection, Registry
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 
 
 def _declare_all(entries: Mapping[str, UserCommand]) -> list[Command]:
-    section = Section(command.title)
+    section = CommandSection(command.title)
     for name, entry in entries.items():
         _declare_command(section, name, entry)
     return section.declared
 
 
-command = Section("Your commands", from_settings=_declare_all)
+command = CommandSection("Your commands", from_settings=_declare_all)
 
 
-def _declare_command(section: Section, name: str, entry: UserCommand) -> None:
+def _declare_command(section: CommandSection, name: str, entry: UserCommand) -> None:
     title = entry.title or name
 
     async def do(ctx: Context) -> object:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.smart.scan.addresses import AddressFinder, PrintedAddress
 from vaulterm.smart.scan.urls import is_loopback, names_machine
 from vaulterm.smart.status import Address
@@ -107,7 +107,7 @@ class AddressButtons:
             elif button.owner not in alive:
                 del self._buttons[port]
 
-    def on_machine(self, names: Iterable[str], listeners: Collection[Listener]) -> None:
+    def on_machine(self, names: Iterable[str], listeners: Collection[ListeningSocket]) -> None:
         """Record the machine's names and the pane's listening ports."""
         self._names = (*(name.lower() for name in names), *(each.address for each in listeners))
         self._listening = {each.port for each in listeners}

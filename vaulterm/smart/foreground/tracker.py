@@ -13,7 +13,7 @@ from vaulterm.smart.foreground.phases import CommandAction, ProbeEvent, ReportEv
 from vaulterm.smart.foreground.prompt_return import PromptReturnDetector
 from vaulterm.smart.foreground.titles import TitleTracker
 from vaulterm.smart.programs.naming import UNNAMED_PROGRAM, Program, ProgramNamer
-from vaulterm.smart.status import Evidence, Job, ProgramSource
+from vaulterm.smart.status import Evidence, ProgramSource, ShellJob
 
 PROMPT_HELPER_SECONDS = 0.3  # a process seen this soon after a prompt may be drawing that prompt
 LOST_END_SECONDS = 2.0  # a shell that is idle this long will not report its command's end
@@ -27,7 +27,7 @@ class ForegroundSnapshot(NamedTuple):
     report: ProcessReport
     shell: Program | None  # the session's first process, if that is a shell
     program: Program | None  # in tmux, the active pane's
-    jobs: tuple[Job, ...]
+    jobs: tuple[ShellJob, ...]
     tmux_pane: TmuxPane | None  # the active pane
     at_shell: bool
     line_mode: bool | None  # no line editor has the terminal: those turn off lines and echo
@@ -59,7 +59,9 @@ def take_snapshot(
     # A subshell with nothing under it is a prompt's helper, unless the user suspended it.
     named = ((namer.from_processes(job.processes), job.stopped) for job in report.jobs)
     jobs = [
-        Job(job.name, stopped) for job, stopped in named if job and (stopped or job.kind != "shell")
+        ShellJob(job.name, stopped)
+        for job, stopped in named
+        if job and (stopped or job.kind != "shell")
     ]
     at_shell = program is None or (program.kind == "shell" and not report.tmux)
     line_mode = report.tty_mode.canonical or report.tty_mode.echo if report.tty_mode else None

@@ -6,10 +6,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from vaulterm.smart.events import Listener, Process
+from vaulterm.smart.events import ListeningSocket, Process
 from vaulterm.smart.programs.command_lines import argv_words, command_name
 
-Family: TypeAlias = Literal[
+ProgramFamily: TypeAlias = Literal[
     "remote_clients",
     "container_clients",
     "scripted_clients",
@@ -30,7 +30,7 @@ _DATABASE_PORTS = frozenset(
 _TOOLING_PORTS = frozenset({5005, 5037, 5554, 5555, 5678, 9222, 9229, 9230, 24678})
 
 
-def belongs_to(command: str, family: Family) -> bool:
+def belongs_to(command: str, family: ProgramFamily) -> bool:
     return command in _load_families()["families"][family]
 
 
@@ -72,7 +72,7 @@ def as_client(
     return None
 
 
-def dev_server_ports(listeners: Iterable[Listener], program: str | None) -> tuple[int, ...]:
+def dev_server_ports(listeners: Iterable[ListeningSocket], program: str | None) -> tuple[int, ...]:
     """The ports worth opening in a browser, lowest first."""
     if program and belongs_to(program.partition(" ")[0], "non_web_servers"):
         return ()

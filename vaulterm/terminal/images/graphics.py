@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 TURN_SECONDS = 0.004  # of commands, in one turn of the event loop
 
 _ERASE = regex(rb"\x1b(?:\[(?P<part>[23])J|\[\?(?P<switch>1049|1047|47)[hl]|c)")
-_LONGEST_ERASE = len(b"\x1b[?1049h")
+_MAX_ERASE_BYTES = len(b"\x1b[?1049h")
 # Programs cause these errors to see what works, so the user is not notified.
 _SILENT_ERRORS = ("ENOENT", "ENOTSUP")
 
@@ -127,7 +127,7 @@ class PaneGraphics:
         store = self._store if self._store and self._store.has_placements else None
         text = self._tail + data
         if not (store and b"\x1b" in text and (erase := _ERASE.search(text))):
-            self._tail = text[-_LONGEST_ERASE:] if store else b""
+            self._tail = text[-_MAX_ERASE_BYTES:] if store else b""
             self._write(data)
             return
         # Without the sequence's last byte, so that the screen is still the one that it erases.

@@ -16,7 +16,7 @@ _CONTROL_OF = dict(
 _HIGH_FUNCTION_KEYS = {f"f{n}": (f"f{(n - 1) % 12 + 1}", n > 24) for n in range(13, 36)}
 _EVENT_SUFFIX = {"press": "", "repeat": ":2", "release": ":3"}
 _PASTE_MARKER = re.compile(rb"\x1b\[20[01]~|\xc2\x9b20[01]~")
-_LARGEST_MOUSE_VALUE = {"x10": 255, "utf8": 2047}
+_MAX_MOUSE_VALUE = {"x10": 255, "utf8": 2047}
 
 
 def encode_key(key: Key, modes: Modes) -> bytes:
@@ -48,7 +48,7 @@ def encode_mouse(mouse: Mouse, modes: Modes) -> bytes:
         return f"\x1b[<{code};{x};{y}{'m' if released else 'M'}".encode()
     if modes.mouse_format == "urxvt":
         return f"\x1b[{code + 32};{x};{y}M".encode()
-    largest = _LARGEST_MOUSE_VALUE[modes.mouse_format]
+    largest = _MAX_MOUSE_VALUE[modes.mouse_format]
     # Beyond the format's range a click would land on the wrong cell, but a drag must still end.
     if max(x, y) + 32 > largest and not released:
         return b""

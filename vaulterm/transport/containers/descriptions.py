@@ -8,7 +8,7 @@ from vaulterm.base.parsing import parse_json_or_none, value_at
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import CONTAINER_NAME
-from vaulterm.config.models import Runtime
+from vaulterm.config.models import ContainerRuntime
 
 MAX_LISTED = 2000
 MAX_TEXT_CHARACTERS = 200
@@ -28,7 +28,7 @@ class ListedContainer(NamedTuple):
 
     name: str
     image: str
-    runtime: Runtime
+    runtime: ContainerRuntime
     status: str
     ports: str
     id: str
@@ -37,7 +37,7 @@ class ListedContainer(NamedTuple):
 class ContainerInfo(NamedTuple):
     """One container, as it was when its runtime was asked."""
 
-    runtime: Runtime
+    runtime: ContainerRuntime
     name: str
     id: str
     state: str
@@ -60,7 +60,7 @@ class ContainerInfo(NamedTuple):
         return self[:5] == other[:5]  # the fields up to `started`
 
 
-def read_ps(runtime: Runtime, text: str) -> list[ListedContainer]:
+def read_ps(runtime: ContainerRuntime, text: str) -> list[ListedContainer]:
     found = []
     for row in text.split("\n")[:MAX_LISTED]:
         match row.split("\t"):
@@ -111,7 +111,7 @@ def _pod_container(pod: object, status: object) -> ContainerInfo:
     )
 
 
-def read_inspection(runtime: Runtime, text: str) -> ContainerInfo | None:
+def read_inspection(runtime: ContainerRuntime, text: str) -> ContainerInfo | None:
     container = next(iter(value_at(parse_json_or_none(text), list)), None)
     name = value_at(container, str, "Name").removeprefix("/")
     identifier = value_at(container, str, "Id")

@@ -28,7 +28,7 @@ from vaulterm.transport.files.disk import (
     TransferError,
 )
 from vaulterm.transport.machines.command import Pipes
-from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script, to_bytes
+from vaulterm.transport.scripts import escaped_for_printf, remote_script, shell_join, to_bytes
 
 MAX_ANSWER_BYTES = 64 << 20
 
@@ -65,7 +65,7 @@ class _FilesScript:
         if not self._pipes:
             return None
         text = b"" if data is None else b" '" + escaped_for_printf(data, b"'") + b"'"
-        self._pipes.write(b"call %s %s%s\n" % (self._token, to_bytes(quoted(words)), text))
+        self._pipes.write(b"call %s %s%s\n" % (self._token, to_bytes(shell_join(words)), text))
         answer: asyncio.Future[_CallResult | None] = asyncio.get_running_loop().create_future()
         self._waiting.append(answer)
         return await answer

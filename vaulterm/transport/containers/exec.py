@@ -19,7 +19,7 @@ from vaulterm.transport.containers.runtimes import (
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.command import PipeListener, Pipes, ShProcess, run_script
 from vaulterm.transport.machines.machine import DEFAULT_SECONDS, Machine
-from vaulterm.transport.scripts import quoted, sh_command
+from vaulterm.transport.scripts import sh_command, shell_join
 
 MAX_ERROR_BYTES = 4096
 RESTART_SECONDS = 1.5  # a container that is restarting looks stopped at first
@@ -171,7 +171,7 @@ class ExecMachine(Machine):
         container = self._found or await self.find_running(log_in=log_in)
         script = f"{_REPLACE_UNUSABLE_SHELL}; {script}"
         if container.folder:
-            script = f"{quoted(['cd', container.folder])} 2>/dev/null; {script}"
+            script = f"{shell_join(['cd', container.folder])} 2>/dev/null; {script}"
         process = _ExecProcess(exec_argv(container, self.host.user), script, listener)
         try:
             async with self.outside.start_sh(process, seconds=seconds, log_in=log_in):

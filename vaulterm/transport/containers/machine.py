@@ -19,7 +19,7 @@ from vaulterm.transport.probe.shell_search import ShellCandidate
 from vaulterm.transport.probe.sources import parsing
 from vaulterm.transport.probe.sources.via_script import ProcessSource, open_process_source
 from vaulterm.transport.probe.supervisor import PROBE_OFF, ProbeSupervisor
-from vaulterm.transport.scripts import code_lines, quoted, sh_command
+from vaulterm.transport.scripts import code_lines, sh_command, shell_join
 
 if TYPE_CHECKING:
     from vaulterm.transport.containers.disk import ContainerDisk
@@ -74,7 +74,7 @@ class ContainerMachine(ExecMachine):
         assignments = [f"{name}={value}" for name, value in {"TERM": TERM, **variables}.items()]
         hang_up = [*exec_argv(container, user), *_sh_argv("container-marks.sh"), "hang_up", mark]
         return [
-            *(*_sh_argv("container-terminal.sh"), quoted(hang_up)),
+            *(*_sh_argv("container-terminal.sh"), shell_join(hang_up)),
             *(*exec_argv(container, user, terminal=True), *_sh_argv("container-shell.sh")),
             *(mark, *map(str, size[:2]), folder, container.shell, *assignments, "--", *arguments),
         ]

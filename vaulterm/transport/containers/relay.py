@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from vaulterm.base.parsing import Splitter
+from vaulterm.base.parsing import StreamSplitter
 from vaulterm.base.patterns import regex
 from vaulterm.config.hosts.targets import join_port
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import Pipes
 from vaulterm.transport.probe.sources.sockets import proc_address
-from vaulterm.transport.scripts import escaped_for_printf, quoted, remote_script
+from vaulterm.transport.scripts import escaped_for_printf, remote_script, shell_join
 
 MAX_LINE_BYTES = 1024  # of data that goes on its request's line
 MAX_CHUNK_BYTES = 256 << 10  # one chunk is in flight at a time
@@ -37,7 +37,9 @@ exec $shell -c 'eval "$VAULTERM_RELAY"' vaulterm-relay """
 class RelayStream(asyncio.Transport):
     """One connection, as its protocol sees it. Its first data goes with the request to open it."""
 
-    def __init__(self, relay: "RelayScript", number: int, to: Listener, protocol: Any) -> None:
+    def __init__(
+        self, relay: "RelayScript", number: int, to: ListeningSocket, protocol: Any
+    ) -> None:
         super().__init__()
         self._relay = relay
         self._number = number
@@ -176,7 +178,7 @@ class RelayScript:
     def __init__(self) -> None:
         token = secrets.token_hex(12)
         # The script goes in a variable, or `ps` would show it, and `pkill -f node` would match it.
-        export = quoted(["export", f"VAULTERM_RELAY={remote_script('container-relay.sh')}"])
+        export = shell_join(["export", f"VAULTERM_RELAY={remote_script('container-relay.sh')}"])
         self.script = f"{export}\n{_IN_ASH_OR_BASH}{token}"
         self.tool = ""
         self.ready = asyncio.Event()  # also set on closing
@@ -185,9 +187,9 @@ class RelayScript:
         self._numbers = itertools.count(1)
         self.streams: dict[int, RelayStream] = {}
         self._frame = b""
-        self._stderr = Splitter(b"\n", MAX_LINE_BYTES)
-        self._listeners: list[Listener] = []
-        self._incoming_listeners: list[Listener] = []
+        self._stderr = StreamSplitter(b"\n", MAX_LINE_BYTES)
+        self._listeners: list[ListeningSocket] = []
+        self._incoming_listeners: list[ListeningSocket] = []
         self._asked_at = self._listed_at = -LISTENERS_SECONDS
         self._listed = asyncio.Event()
         self._listed.set()
@@ -213,7 +215,7 @@ class RelayScript:
             raise MachineError("The relay has ended.")
         number = next(self._numbers)
         protocol = factory()
-        self.streams[number] = RelayStream(self, number, Listener(address, port), protocol)
+        self.streams[number] = RelayStream(self, number, ListeningSocket(address, port), protocol)
         protocol.connection_made(self.streams[number])
 
     def close(self) -> None:
@@ -255,7 +257,7 @@ class RelayScript:
             elif word == b"listener":
                 rows = self._incoming_listeners
                 if (row := _LISTENER.fullmatch(value)) and len(rows) < MAX_LISTENERS:
-                    rows.append(Listener(proc_address(row[1].decode()), int(row[2], 16)))
+                    rows.append(ListeningSocket(proc_address(row[1].decode()), int(row[2], 16)))
             elif stream := self.streams.get(int(number)):
                 stream.answer_received(word, value)
 

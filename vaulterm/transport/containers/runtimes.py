@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
-from vaulterm.config.models import Runtime
+from vaulterm.config.models import ContainerRuntime
 from vaulterm.smart.programs.container_lines import LOCAL_ENGINE
 from vaulterm.transport.containers import descriptions
 from vaulterm.transport.containers.descriptions import ContainerInfo, ListedContainer
@@ -15,7 +15,7 @@ from vaulterm.transport.errors import CommandTimeout, MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.scripts import script_argv
 
-RUNTIMES: tuple[Runtime, ...] = typing.get_args(Runtime)
+RUNTIMES: tuple[ContainerRuntime, ...] = typing.get_args(ContainerRuntime)
 ANSWER_SECONDS = 15.0
 MAX_ANSWER_BYTES = 32 << 20
 NOT_FOUND = 127
@@ -44,15 +44,15 @@ class NoSuchContainer(ContainerError):
     pass
 
 
-class Listing(NamedTuple):
+class ContainerListing(NamedTuple):
     containers: list[ListedContainer]
     problems: list[str]  # of the runtimes that are there and did not answer
 
 
-async def list_containers(host: Machine) -> Listing:
+async def list_containers(host: Machine) -> ContainerListing:
     """The running containers of every runtime. Raises MachineError if none of them answers."""
 
-    async def ask(runtime: Runtime) -> list[ListedContainer] | ContainerError:
+    async def ask(runtime: ContainerRuntime) -> list[ListedContainer] | ContainerError:
         try:
             if runtime == "kubectl":
                 _, text = await _ask_runtime(host, runtime, ("get", "pods", "-o", "json"))
@@ -69,11 +69,13 @@ async def list_containers(host: Machine) -> Listing:
     # `docker` may be another name for podman.
     by_id = {row.id: row for rows in answers[::-1] if isinstance(rows, list) for row in rows}
     problems = [str(error) for error in errors if not isinstance(error, NoRuntime)]
-    return Listing(sorted(by_id.values(), key=lambda row: (row.runtime, row.name)), problems)
+    return ContainerListing(
+        sorted(by_id.values(), key=lambda row: (row.runtime, row.name)), problems
+    )
 
 
 async def find_container(
-    host: Machine, name: str, runtime: Runtime | None, *, log_in: bool = True
+    host: Machine, name: str, runtime: ContainerRuntime | None, *, log_in: bool = True
 ) -> ContainerInfo:
     """Find a container, even stopped, in `runtime` or else in any. Raises MachineError."""
     if runtime:
@@ -125,7 +127,7 @@ def error_line(output: bytes) -> str:
 
 
 async def _describe_with(
-    host: Machine, name: str, runtime: Runtime, log_in: bool, context: str = ""
+    host: Machine, name: str, runtime: ContainerRuntime, log_in: bool, context: str = ""
 ) -> ContainerInfo:
     try:
         if runtime == "kubectl":
@@ -159,7 +161,7 @@ def _pod_parts(name: str) -> list[str]:
 
 
 async def _ask_runtime(
-    host: Machine, runtime: Runtime, arguments: Sequence[str], log_in: bool = True
+    host: Machine, runtime: ContainerRuntime, arguments: Sequence[str], log_in: bool = True
 ) -> tuple[str, str]:
     """The engine's address (for kubectl, the context), and its answer."""
     where = f"{runtime} on {host.name}"

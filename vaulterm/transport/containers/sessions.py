@@ -13,7 +13,7 @@ from vaulterm.transport.containers.runtimes import RUNTIMES, ContainerError
 from vaulterm.transport.errors import MachineError, MachineUnreachable
 from vaulterm.transport.machines.machine import ShellExit, Terminal
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.scripts import quoted, sh_command
+from vaulterm.transport.scripts import sh_command, shell_join
 from vaulterm.transport.session import ProbeTarget, Session, SessionListener, SessionRequest
 from vaulterm.transport.shells.channel import ShellLauncher
 from vaulterm.transport.shells.kept.sessions import ContainerNote, SessionsToEnd, container_of
@@ -61,7 +61,7 @@ class _ContainerLauncher(ShellLauncher):
             self.mark = self._session.kept_id or ""
             return ""
         variables = launch_variables(self._plan.request, host) | more_variables
-        return sh_command(f"exec {quoted(self.shell_argv(variables, host.ssh.remote_command))}")
+        return sh_command(f"exec {shell_join(self.shell_argv(variables, host.ssh.remote_command))}")
 
     def container_note(self) -> str:
         if not (info := self.container):

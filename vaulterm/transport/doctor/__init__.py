@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 
-class Finding(NamedTuple):
+class CheckResult(NamedTuple):
     step: str
     outcome: Literal["ok", "warn", "fail"]  # a "fail" ends the checks; "warn" is a missing feature
     detail: str

@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Iterator
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.models import Host
-from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor import CheckResult
 from vaulterm.transport.errors import MachineError, PortUnreachable
 from vaulterm.transport.files.disk import TransferError
 from vaulterm.transport.machines.machine import Machine, PortProtocol
@@ -45,11 +45,11 @@ HIDDEN_FACT_TEXT = {
 IN_SSHD = "in the server's sshd_config, and reload sshd."
 
 
-def _ok_or_warn(step: str, works: object, good: str, bad: str, fix: str) -> Finding:
-    return Finding(step, "ok", good) if works else Finding(step, "warn", bad, fix)
+def _ok_or_warn(step: str, works: object, good: str, bad: str, fix: str) -> CheckResult:
+    return CheckResult(step, "ok", good) if works else CheckResult(step, "warn", bad, fix)
 
 
-async def check_features(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
+async def check_features(machine: SshMachine, login: Login) -> AsyncIterator[CheckResult]:
     limits = machine.link.limits
     if limits.non_unix_kind:
         yield plain_terminals_finding(f"It is {limits.non_unix_kind}, by its version line")
@@ -61,9 +61,9 @@ async def check_features(machine: SshMachine, login: Login) -> AsyncIterator[Fin
             yield finding
 
 
-def plain_terminals_finding(what: str) -> Finding:
+def plain_terminals_finding(what: str) -> CheckResult:
     detail = f"{what}. Its panes are plain terminals: programs are not named, nor sessions kept."
-    return Finding("System", "warn", detail, "None is needed.")
+    return CheckResult("System", "warn", detail, "None is needed.")
 
 
 async def _try_two_sessions(connection: asyncssh.SSHClientConnection) -> tuple[bool, bool]:
@@ -88,7 +88,7 @@ async def _try_two_sessions(connection: asyncssh.SSHClientConnection) -> tuple[b
     return passes_marker, second_session
 
 
-async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
+async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[CheckResult]:
     limits = machine.link.limits
     facts = await read_facts(machine)
     limits.record_risky_request(login.connection)
@@ -96,7 +96,7 @@ async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Findi
     passes_marker, second_channel = await _try_two_sessions(login.connection)
     if ran_sh:
         hidden = (sentence for fact, sentence in HIDDEN_FACT_TEXT.items() if facts.get(fact))
-        yield Finding("System", "ok", " ".join([f"{facts.get('system') or 'Unix'}.", *hidden]))
+        yield CheckResult("System", "ok", " ".join([f"{facts.get('system') or 'Unix'}.", *hidden]))
         if second_channel:
             if limits.may_lack_sh:  # an unfamiliar server, which may yet hang up
                 await asyncio.sleep(HANG_UP_SECONDS)
@@ -121,9 +121,9 @@ async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Findi
             yield finding
     elif cause := await why_no_commands(login.connection):
         detail = f"Programs are not named, and sessions cannot be kept: {cause}."
-        yield Finding("Processes", "warn", detail, START_UP_FIX)
+        yield CheckResult("Processes", "warn", detail, START_UP_FIX)
     else:
-        yield Finding(
+        yield CheckResult(
             "Processes",
             "warn",
             "The server did not run `sh`, so programs are named only by shell reports and titles.",
@@ -131,10 +131,12 @@ async def _check_shell(machine: SshMachine, login: Login) -> AsyncIterator[Findi
         )
 
 
-async def _check_forwards_and_files(machine: SshMachine, login: Login) -> AsyncIterator[Finding]:
+async def _check_forwards_and_files(
+    machine: SshMachine, login: Login
+) -> AsyncIterator[CheckResult]:
     if isinstance(login, OpenSshLogin) and not login.master:  # a trial would print for the user
         detail = "Not checked, because a ControlMaster does not report why a forward fails."
-        yield Finding("Forwarding", "ok", detail)
+        yield CheckResult("Forwarding", "ok", detail)
     else:
         yield _ok_or_warn(
             "Forwarding",
@@ -154,17 +156,19 @@ async def _check_forwards_and_files(machine: SshMachine, login: Login) -> AsyncI
         (await machine.connect_disk()).close()
     except TransferError as error:
         fix = f"Keep the shell's start-up files silent; set Subsystem sftp internal-sftp {IN_SSHD}"
-        yield Finding("SFTP", "warn", str(error), fix)
+        yield CheckResult("SFTP", "warn", str(error), fix)
     else:
-        yield Finding("SFTP", "ok", "Files can be sent and fetched.")
+        yield CheckResult("SFTP", "ok", "Files can be sent and fetched.")
 
 
 def _findings_from_facts(
     host: Host, facts: dict[str, str], passes_marker: bool
-) -> Iterator[Finding]:
+) -> Iterator[CheckResult]:
     if not (host.probe and host.smart_panes):
         key = "probe" if host.smart_panes else "smart_panes"
-        yield Finding("Probe", "ok", f"It is not started, because this host has `{key}: false`.")
+        yield CheckResult(
+            "Probe", "ok", f"It is not started, because this host has `{key}: false`."
+        )
     yield _ok_or_warn(
         "Processes",
         facts.get("processes"),
@@ -197,7 +201,7 @@ def _findings_from_facts(
         )
 
 
-def _integration_finding(host: Host, shell: str) -> Finding:
+def _integration_finding(host: Host, shell: str) -> CheckResult:
     if host.ssh.remote_command:
         detail = "A RemoteCommand runs in place of the shell, so no hooks are sent."
         fix = "Remove RemoteCommand for this host to get exit codes."
@@ -208,8 +212,8 @@ def _integration_finding(host: Host, shell: str) -> Finding:
         detail = f"The login shell is {shell}, but integration is off: exit codes are unknown."
         fix = "Set Shell integration to On under More options in the host's editor."
     else:
-        return Finding("Shell integration", "ok", f"It is on, and the login shell is {shell}.")
-    return Finding("Shell integration", "warn", detail, fix)
+        return CheckResult("Shell integration", "ok", f"It is on, and the login shell is {shell}.")
+    return CheckResult("Shell integration", "warn", detail, fix)
 
 
 async def read_facts(machine: Machine) -> dict[str, str]:

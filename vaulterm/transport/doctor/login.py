@@ -11,7 +11,7 @@ from vaulterm.config.models import Host
 from vaulterm.config.openssh.query import find_ssh
 from vaulterm.config.secrets import Secrets
 from vaulterm.config.state import StateStore
-from vaulterm.transport.doctor import Finding
+from vaulterm.transport.doctor import CheckResult
 from vaulterm.transport.doctor.features import check_features, plain_terminals_finding
 from vaulterm.transport.errors import ConnectError, ConnectStep, MachineUnreachable
 from vaulterm.transport.machines.ssh import SshMachine
@@ -31,11 +31,11 @@ STEPS: tuple[ConnectStep, ...] = typing.get_args(ConnectStep)
 
 async def diagnose(
     host: Host, prompter: Prompter, secrets: Secrets, state: StateStore | None = None
-) -> AsyncIterator[Finding]:
+) -> AsyncIterator[CheckResult]:
     """Connect and check each step. The verdict on the server in `state` is tested anew."""
     target = f"{host.user}@{join_port(host.address, host.port)}"
     source = {"quick": "the command line", "ssh_config": "~/.ssh/config"}.get(host.source)
-    yield Finding("Host", "ok", f"{host.name} is {target}, from {source or host.source}.")
+    yield CheckResult("Host", "ok", f"{host.name} is {target}, from {source or host.source}.")
     for hop in (*host.jump, host):
         prefix = "" if hop is host else f"For {hop.name}: "
         for finding in _check_options(hop):
@@ -50,14 +50,14 @@ async def diagnose(
 
 async def _check_link(
     link: Link, links: LinkPool, state: StateStore | None
-) -> AsyncIterator[Finding]:
+) -> AsyncIterator[CheckResult]:
     bastion = links.bastion_of(link.host)
     link.hold()
     try:
         await link.connection()
     except ConnectError as error:
         if bastion and bastion.problem == str(error):
-            yield Finding("Jump host", "fail", str(error), error.fix or "Try again.")
+            yield CheckResult("Jump host", "fail", str(error), error.fix or "Try again.")
             return
         if bastion:
             yield await _jump_finding(link.host, bastion, links)
@@ -77,7 +77,7 @@ async def _check_link(
     if link.limits.hangs_up and not link.limits.non_unix_kind:
         yield plain_terminals_finding(f"It {link.limits.description}, as some network devices do")
     elif login is None or link.login is not login:
-        yield Finding("Connection", "fail", "It was lost during the checks.", "Try again.")
+        yield CheckResult("Connection", "fail", "It was lost during the checks.", "Try again.")
     if state:
         await link.limits.save_doctor_result(state)
 
@@ -89,72 +89,76 @@ def _route_sentence(host: Host) -> str:
     return f"Reached {place}{' through the ProxyCommand' if host.ssh.proxy_command else ''}."
 
 
-async def _jump_finding(host: Host, bastion: Link, links: LinkPool) -> Finding:
+async def _jump_finding(host: Host, bastion: Link, links: LinkPool) -> CheckResult:
     detail = f"Logged in to {', then '.join(hop.name for hop in host.jump)}"
     if isinstance(bastion.login, OpenSshLogin):
         detail += f" by OpenSSH, because {clean(bastion.login.reason, 500)}"
     if bastion.login is None:
-        return Finding("Jump host", "ok", f"{detail}.")
+        return CheckResult("Jump host", "ok", f"{detail}.")
     exchange = await _check_key_exchange(bastion.login, links)
     return exchange._replace(step="Jump host", detail=f"{detail}. Key exchange: {exchange.detail}")
 
 
-def _method_finding(reason: str | None) -> Finding:
+def _method_finding(reason: str | None) -> CheckResult:
     detail = f"OpenSSH, because {clean(reason, 500)}." if reason else "Built in (asyncssh)."
-    return Finding("Login method", "ok", detail)
+    return CheckResult("Login method", "ok", detail)
 
 
-def _failure_findings(link: Link, error: ConnectError) -> Iterator[Finding]:
+def _failure_findings(link: Link, error: ConnectError) -> Iterator[CheckResult]:
     openssh_reason = link.chooser.reason if link.chooser else None
     yield _method_finding(openssh_reason)
     # ssh and its ProxyCommand share a terminal, so a question or a refusal may be from either.
     if not (openssh_reason and link.host.ssh.proxy_command):
         passed = (_route_sentence(link.host), "An SSH server answered.", "It is trusted.")
         for step, detail in zip(STEPS[: STEPS.index(error.step)], passed, strict=False):
-            yield Finding(step, "ok", detail)
-    yield Finding(error.step, "fail", str(error), error.fix or "Try again.")
+            yield CheckResult(step, "ok", detail)
+    yield CheckResult(error.step, "fail", str(error), error.fix or "Try again.")
 
 
-def _login_findings(login: Login, exchange: Finding) -> Iterator[Finding]:
+def _login_findings(login: Login, exchange: CheckResult) -> Iterator[CheckResult]:
     if isinstance(login, OpenSshLogin):
         yield _method_finding(login.reason)
         if login.master:
-            yield Finding("Network", "ok", _route_sentence(login.host))
+            yield CheckResult("Network", "ok", _route_sentence(login.host))
             yield exchange
-            yield Finding("Host key", "ok", "OpenSSH trusts it.")
-        yield Finding("Login", "ok", f"Logged in as {login.host.user} by OpenSSH.")
+            yield CheckResult("Host key", "ok", "OpenSSH trusts it.")
+        yield CheckResult("Login", "ok", f"Logged in as {login.host.user} by OpenSSH.")
         return
     assert isinstance(login, BuiltinLogin)
     yield _method_finding(None)
     client, info = login.client, login.connection.get_extra_info
-    yield Finding("Network", "ok", _route_sentence(login.host))
-    yield Finding("SSH server", "ok", f"{clean(info('server_version'))}, {info('send_cipher')}.")
+    yield CheckResult("Network", "ok", _route_sentence(login.host))
+    yield CheckResult(
+        "SSH server", "ok", f"{clean(info('server_version'))}, {info('send_cipher')}."
+    )
     yield exchange
     if key := client.presented_key:
         trust = "Certified by" if client.certified else "It is"
         source = client.host_keys.source(key) or "accepted just now"
         detail = f"{trust} {key.get_algorithm()} {key.get_fingerprint()} ({source})."
-        yield Finding("Host key", "ok", detail)
+        yield CheckResult("Host key", "ok", detail)
     credential = clean(client.attempts[-1]) if client.attempts else "no credentials"
-    yield Finding("Login", "ok", f"Logged in as {login.host.user} with {credential}.")
+    yield CheckResult("Login", "ok", f"Logged in as {login.host.user} with {credential}.")
     for reason in client.identities.skipped:
         fix = "Correct or remove it in identity_file, IdentityFile or IdentityAgent."
-        yield Finding("Keys", "warn", f"Not used: {reason}.", fix)
+        yield CheckResult("Keys", "warn", f"Not used: {reason}.", fix)
 
 
-async def _check_key_exchange(login: Login, links: LinkPool) -> Finding:
+async def _check_key_exchange(login: Login, links: LinkPool) -> CheckResult:
     if isinstance(login, BuiltinLogin):
         name = login.client.key_exchange
         if stronger := login.client.missed_key_exchange:
             fix = "Install the OpenSSH client, and set the host's login to auto."
-            return Finding("Key exchange", "warn", f"{name}, where ssh would use {stronger}.", fix)
+            return CheckResult(
+                "Key exchange", "warn", f"{name}, where ssh would use {stronger}.", fix
+            )
     else:
         offered = await _server_key_exchanges(login, links.bastion_of(login.host))
         name = first_shared(login.host.ssh.algorithms.key_exchanges, offered)
     if name is None:
-        return Finding("Key exchange", "ok", "OpenSSH chose it. `ssh -v` names it.")
+        return CheckResult("Key exchange", "ok", "OpenSSH chose it. `ssh -v` names it.")
     strength = "post-quantum" if is_post_quantum(name) else "not post-quantum, as with ssh"
-    return Finding("Key exchange", "ok", f"{name} ({strength}).")
+    return CheckResult("Key exchange", "ok", f"{name} ({strength}).")
 
 
 async def _server_key_exchanges(login: Login, jump: Link | None) -> list[str]:
@@ -186,24 +190,24 @@ async def _server_key_exchanges(login: Login, jump: Link | None) -> list[str]:
     return offered
 
 
-def _check_options(host: Host) -> Iterator[Finding]:
+def _check_options(host: Host) -> Iterator[CheckResult]:
     review = host.ssh.review
     if review.applied:
-        yield Finding(CONFIG_STEP, "ok", f"Applied: {', '.join(review.applied)}.")
+        yield CheckResult(CONFIG_STEP, "ok", f"Applied: {', '.join(review.applied)}.")
     if names := ", ".join(review.for_openssh):
         if host.login == "builtin":
             detail = f"Not applied, because this host's login is set to builtin: {names}."
-            yield Finding(CONFIG_STEP, "warn", detail, "Set its login to auto.")
+            yield CheckResult(CONFIG_STEP, "warn", detail, "Set its login to auto.")
         elif not find_ssh():
             detail = f"Not applied, because ssh is not installed: {names}."
-            yield Finding(CONFIG_STEP, "warn", detail, "Install the OpenSSH client.")
+            yield CheckResult(CONFIG_STEP, "warn", detail, "Install the OpenSSH client.")
         else:
-            yield Finding(CONFIG_STEP, "ok", f"Left to OpenSSH: {names}.")
+            yield CheckResult(CONFIG_STEP, "ok", f"Left to OpenSSH: {names}.")
     if host.login == "builtin" and host.ssh.control_path:
         detail = "A master at ControlPath is not used, because this host's login is set to builtin."
-        yield Finding(CONFIG_STEP, "warn", detail, "Set its login to auto.")
+        yield CheckResult(CONFIG_STEP, "warn", detail, "Set its login to auto.")
     if review.cosmetic:
         names = ", ".join(review.cosmetic)
-        yield Finding(CONFIG_STEP, "ok", f"Only for what ssh itself prints: {names}.")
+        yield CheckResult(CONFIG_STEP, "ok", f"Only for what ssh itself prints: {names}.")
     for name, instead in review.not_applied:
-        yield Finding(CONFIG_STEP, "warn", f"{name} is not applied: {instead}.")
+        yield CheckResult(CONFIG_STEP, "warn", f"{name} is not applied: {instead}.")

@@ -10,9 +10,9 @@ from functools import partial
 from vaulterm.base.tasks import run_group
 from vaulterm.transport.files.disk import Checksum, Disk, File, FileChanged, FileInfo
 
-SMALLEST_WINDOW = 64 * 1024
-LARGEST_WINDOW = 8 * 1024 * 1024
-LARGEST_CHUNK = 255 * 1024  # what OpenSSH takes in one request
+MIN_WINDOW_BYTES = 64 * 1024
+MAX_WINDOW_BYTES = 8 * 1024 * 1024
+MAX_CHUNK_BYTES = 255 * 1024  # what OpenSSH takes in one request
 TOLERATED_DELAY = 0.15  # seconds, beyond the quickest answer so far
 MAX_GROWTH = 64 * 1024 * 1024  # past a file's stated size, while it is copied
 TAIL_CHUNK = 64 * 1024
@@ -28,7 +28,7 @@ class TransferWindow:
     """
 
     def __init__(self) -> None:
-        self._window = SMALLEST_WINDOW
+        self._window = MIN_WINDOW_BYTES
         self._in_flight = 0
         self._quickest = math.inf
         self._reserving = asyncio.Lock()
@@ -40,7 +40,7 @@ class TransferWindow:
             while self._in_flight >= self._window:
                 self._freed.clear()
                 await self._freed.wait()
-            size = min(wanted, self._window // 4, LARGEST_CHUNK)
+            size = min(wanted, self._window // 4, MAX_CHUNK_BYTES)
             self._in_flight += size
             return size
 
@@ -49,7 +49,7 @@ class TransferWindow:
         taken = time.monotonic() - sent_at
         self._quickest = min(self._quickest, taken)
         change = size if taken < self._quickest + TOLERATED_DELAY else -size // 2
-        self._window = max(SMALLEST_WINDOW, min(self._window + change, LARGEST_WINDOW))
+        self._window = max(MIN_WINDOW_BYTES, min(self._window + change, MAX_WINDOW_BYTES))
         self._in_flight -= size
         self._freed.set()
 

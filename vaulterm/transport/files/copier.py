@@ -9,7 +9,7 @@ from functools import partial
 
 from vaulterm.base.tasks import TaskOwner, run_for_each
 from vaulterm.transport.files.contents import (
-    SMALLEST_WINDOW,
+    MIN_WINDOW_BYTES,
     TransferWindow,
     copy_contents,
     has_contents,
@@ -35,7 +35,7 @@ RENAME_SECONDS = 2.0  # for the last renames to finish after a cancellation
 FILE_WEIGHT = 4096
 
 
-class Leftovers:
+class TemporaryFiles:
     """A transfer's temporary files. A draft is removed only if it is not the only whole copy."""
 
     def __init__(self) -> None:
@@ -120,7 +120,7 @@ class Copier:
         self.plan = plan
         self.bytes_done = 0
         self._total_weight = sum(step.entry.size + FILE_WEIGHT for step in plan.files)
-        self.leftovers = Leftovers()
+        self.leftovers = TemporaryFiles()
         self.conflicts: list[str] = []  # targets that someone else changed or made meanwhile
         self._can_rename = True
         self._on_progress = on_progress
@@ -244,7 +244,7 @@ class Copier:
         if before.size == after.size == 0:  # /proc makes its files up at each reading
             return True
         if before.same_version(after):
-            in_one_read = copied.size <= SMALLEST_WINDOW // 4
+            in_one_read = copied.size <= MIN_WINDOW_BYTES // 4
             return in_one_read or not recent or await has_contents(source, step.source, copied)
         grew = before.size <= copied.size <= after.size  # as a log does
         return grew and await has_contents(source, step.source, copied, and_more=True)

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple, TypeAlias, TypeVar, cast
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
 from vaulterm.transport.errors import ConnectError, MachineError, MachineUnreachable
-from vaulterm.transport.files.contents import LARGEST_CHUNK, LARGEST_WINDOW
+from vaulterm.transport.files.contents import MAX_CHUNK_BYTES, MAX_WINDOW_BYTES
 from vaulterm.transport.files.disk import (
     MAX_ENTRIES,
     ConnectionLost,
@@ -92,7 +92,7 @@ class RemoteDisk(HostDisk):
             release = machine.link.hold()
             try:
                 # With this window, TransferWindow sets the pace.
-                sftp = await session.enter_async_context(machine.open_sftp(2 * LARGEST_WINDOW))
+                sftp = await session.enter_async_context(machine.open_sftp(2 * MAX_WINDOW_BYTES))
                 disk = cls(machine, sftp, session.pop_all())
                 session.callback(disk.close)
                 queries = asyncio.gather(sftp.realpath("."), _clock_offset(sftp))
@@ -238,6 +238,6 @@ class RemoteDisk(HostDisk):
             is_folder = info and info.is_folder
             names = await unless_refused(self._sftp.listdir(path)) if is_folder else None
             return errno.ENOTEMPTY if set(names or ()) - {".", ".."} else None
-        if usage and usage.blocks and usage.bavail * usage.frsize < LARGEST_CHUNK:
+        if usage and usage.blocks and usage.bavail * usage.frsize < MAX_CHUNK_BYTES:
             return errno.ENOSPC
         return errno.ENOSPC if usage and usage.files and not usage.favail else None

@@ -18,7 +18,7 @@ from vaulterm.transport.git.runner import (
     GitError,
     WorkingTree,
 )
-from vaulterm.transport.scripts import quoted, to_bytes
+from vaulterm.transport.scripts import shell_join, to_bytes
 
 DiffScope: TypeAlias = Literal["uncommitted", "branch"]
 FileStatus: TypeAlias = Literal[
@@ -228,7 +228,7 @@ def _split_into_batches(files: Sequence[ChangedFile]) -> Iterator[list[ChangedFi
     batch: list[ChangedFile] = []
     size = names = 0
     for file in files:
-        name_bytes = len(to_bytes(quoted([file.path, file.old_path or ""]))) + 8
+        name_bytes = len(to_bytes(shell_join([file.path, file.old_path or ""]))) + 8
         if batch and (size + file.size > _BATCH_BYTES or names + name_bytes > _BATCH_NAME_BYTES):
             yield batch
             batch, size, names = [], 0, 0

@@ -23,7 +23,7 @@ class TaskChanged(GitError):
     """The task is no longer as it was seen, so nothing was merged or removed."""
 
 
-class Task(NamedTuple):
+class TaskWorktree(NamedTuple):
     """A linked worktree. All of it is untrusted. The counts are None unless they were asked for."""
 
     folder: str
@@ -46,13 +46,13 @@ class Repository(NamedTuple):
     git: Git  # in the main checkout, which outlasts every task
     here: str  # the top of the checkout from which it was found
     setup_line: str | None  # None until the user has been asked
-    tasks: list[Task]
+    tasks: list[TaskWorktree]
 
 
 class TaskPreview(NamedTuple):
     """What a merge or a discard would act on. Each is refused if the fingerprint changes."""
 
-    task: Task
+    task: TaskWorktree
     fingerprint: str
     commits: list[str]  # those that the base lacks
     changes: list[str]  # as `git status --short` has them
@@ -85,18 +85,18 @@ async def check_new_task(git: Git, name: str) -> None:
     _check_name(name, await _query_fields(git, "plan_task", name))
 
 
-async def create_task(git: Git, name: str) -> tuple[Task, str]:
+async def create_task(git: Git, name: str) -> tuple[TaskWorktree, str]:
     """Make the worktree. Returns the new task, and remarks on what it lacks."""
     result = await _run_detached(git, f"Making {escaped(name)}", "create_task", name)
     fields = _parse_fields(git, result)
     _check_name(name, fields)
     match fields:
         case [_, base, folder, remarks]:
-            return Task(folder, name, base), _clean_message(remarks)
+            return TaskWorktree(folder, name, base), _clean_message(remarks)
     raise GitError(_UNREADABLE)
 
 
-async def preview(git: Git, task: Task, action: Literal["merge", "discard"]) -> TaskPreview:
+async def preview(git: Git, task: TaskWorktree, action: Literal["merge", "discard"]) -> TaskPreview:
     """Read what a merge or discard would act on. Raises if it clearly cannot be done."""
     check = "check_mergeable" if action == "merge" else "check_removable"
     lists: list[list[str]] = [[]]
@@ -126,7 +126,7 @@ async def discard(git: Git, confirmed: TaskPreview) -> TaskOutcome:
     return _parse_outcome(git, confirmed.task, result, "removed")
 
 
-def _parse_outcome(git: Git, task: Task, result: CommandResult, goal: str) -> TaskOutcome:
+def _parse_outcome(git: Git, task: TaskWorktree, result: CommandResult, goal: str) -> TaskOutcome:
     *fields, refusal = result.text.split("\0")
     steps = [(step, escaped(value, 400)) for step, _, value in (f.partition(" ") for f in fields)]
     done = dict(steps)
@@ -156,10 +156,10 @@ def _check_name(name: str, fields: list[str]) -> None:
         )
 
 
-def _parse_task(folder: str, branch: str, base: str, *rest: str) -> Task:
+def _parse_task(folder: str, branch: str, base: str, *rest: str) -> TaskWorktree:
     *counts, state = rest
     ahead, behind, files = (int(n) if n.isdecimal() and len(n) < 10 else None for n in counts)
-    return Task(folder, branch, base, ahead, behind, files, clean(state))
+    return TaskWorktree(folder, branch, base, ahead, behind, files, clean(state))
 
 
 def _clean_message(text: str) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from vaulterm.base.timer import Timer
 from vaulterm.transport.errors import (
     ChannelRefused,
-    LinkLost,
+    LinkLostError,
     MachineError,
     NoFreeSession,
     ServerHungUp,
@@ -224,7 +224,7 @@ class ConnectionPool:
         name = self._link.host.name
         while True:
             if not (shell or self._link.login):  # only a shell waits for a lost link
-                raise LinkLost(name)
+                raise LinkLostError(name)
             refused: dict[PooledConnection, float] = {}  # and when each was asked
             for pooled in self._live_connections(await self._link.connection()):
                 if not pooled.accepts(shell=shell):

@@ -11,7 +11,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import Host, TunnelSpec
 from vaulterm.transport.errors import (
     ConnectError,
-    LinkLost,
+    LinkLostError,
     MachineError,
     MachineUnreachable,
     PortUnreachable,
@@ -115,7 +115,7 @@ class SshMachine(SftpMachine):
                 await connection.create_connection(factory, address, port, **options)
         except asyncssh.ChannelOpenError as error:
             if connection.is_closed():
-                raise LinkLost(self.name) from error
+                raise LinkLostError(self.name) from error
             target = address if port is None else join_port(address, port)
             reason = clean(error.reason).rstrip(".").lower()
             raise PortUnreachable(

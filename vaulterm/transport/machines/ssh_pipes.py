@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from vaulterm.base.text import clean
-from vaulterm.transport.errors import ChannelRefused, LinkLost, MachineError
+from vaulterm.transport.errors import ChannelRefused, LinkLostError, MachineError
 from vaulterm.transport.machines.command import PipeListener, ShProcess
 from vaulterm.transport.probe.script_client import NOT_RUN, ProbeScript
 from vaulterm.transport.ssh.adapter import asyncssh, start_sftp
@@ -86,7 +86,7 @@ class SshPipes(SessionChannel):
         except (asyncssh.Error, OSError):
             self.close()
             if self._connection.is_closed():
-                raise LinkLost(self._host_name) from None
+                raise LinkLostError(self._host_name) from None
             if self._channel is None:
                 raise ChannelRefused from None
             raise MachineError(f"{self._host_name} refused to run a command.") from None
@@ -110,7 +110,7 @@ class SshPipes(SessionChannel):
 
     def _report_closed(self) -> None:
         if not self._abandoned:
-            lost = LinkLost(self._host_name)
+            lost = LinkLostError(self._host_name)
             self._listener.pipes_closed(lost if self._connection.is_closed() else None)
 
 
@@ -187,7 +187,7 @@ async def open_sftp(
         if not isinstance(error, asyncssh.Error | OSError):
             raise
         if connection.is_closed():
-            raise LinkLost(host_name) from None
+            raise LinkLostError(host_name) from None
         got_session = getattr(error, "code", None) == asyncssh.OPEN_REQUEST_SESSION_FAILED
         if isinstance(error, asyncssh.ChannelOpenError) and not got_session:
             raise ChannelRefused from None

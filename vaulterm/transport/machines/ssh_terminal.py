@@ -17,11 +17,11 @@ from vaulterm.transport.ssh.adapter.pipelining import request_terminal_ahead
 
 NO_TERMINAL = "The server refused a terminal (RequestTTY no connects without one)."
 
-SMALLEST_BYTES = 128 << 10  # the window after quiet: a whole screen in many colours
+MIN_WINDOW_BYTES = 128 << 10  # the window after quiet: a whole screen in many colours
 # A flood takes this much off that window, since it is most of a second at 1 Mbit/s.
 BURST_BYTES = 96 << 10
 BURST_MEMORY_SECONDS = 4.0
-LARGEST_BYTES = 4 << 20
+MAX_WINDOW_BYTES = 4 << 20
 ROUND_TRIPS = 2
 SLACK_SECONDS = 0.02
 GROWTH = 4  # times, in a round trip, while nothing but the window holds the output back
@@ -53,8 +53,8 @@ class WindowSizer:
         kept = exp(-age)
         # Count the bytes as spread over the time since the last, or one packet looks like a burst.
         self._recent_bytes = self._recent_bytes * kept + count * (1 - kept) / age
-        size = SMALLEST_BYTES - self._burst_used + GROWTH * self._recent_bytes
-        return min(LARGEST_BYTES, int(size))
+        size = MIN_WINDOW_BYTES - self._burst_used + GROWTH * self._recent_bytes
+        return min(MAX_WINDOW_BYTES, int(size))
 
 
 class TerminalChannel(SessionChannel):
@@ -105,7 +105,7 @@ class TerminalChannel(SessionChannel):
                 term_modes={asyncssh.PTY_IUTF8: 1},
                 x11_forwarding=connection.get_extra_info("x11", False),
                 encoding=None,
-                window=SMALLEST_BYTES,
+                window=MIN_WINDOW_BYTES,
             )
         except (asyncssh.Error, OSError) as error:
             if self._channel is None or connection.is_closed():

@@ -3,7 +3,7 @@
 import time
 from typing import NamedTuple
 
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 # A process's ports are read again when the host's count of sockets has changed. On a busy host it
@@ -15,7 +15,7 @@ LATEST_SECONDS = 60.0  # one socket closing while another opens leaves the count
 
 
 class _CachedListeners(NamedTuple):
-    listeners: list[Listener]
+    listeners: list[ListeningSocket]
     socket_count: str
     read_at: float
     first_read_at: float
@@ -35,7 +35,7 @@ class ListenerCache:
         self._cache: dict[int, _CachedListeners] = {}
         self._socket_count = ""
 
-    async def read(self, pids: set[int]) -> dict[int, list[Listener]]:
+    async def read(self, pids: set[int]) -> dict[int, list[ListeningSocket]]:
         now = time.monotonic()
         socket_count = self._source.socket_count
         cached = {pid: self._cache[pid] for pid in pids if pid in self._cache}

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
-from vaulterm.base.parsing import Splitter
+from vaulterm.base.parsing import StreamSplitter
 from vaulterm.base.patterns import regex
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.command import CommandResult, Pipes
-from vaulterm.transport.scripts import quoted, remote_script, script_argv, to_bytes
+from vaulterm.transport.scripts import remote_script, script_argv, shell_join, to_bytes
 
 RunCommand: TypeAlias = Callable[..., Coroutine[Any, Any, CommandResult]]  # a machine's `run`
 ScriptCall: TypeAlias = Sequence[str | int]  # a function's name and its arguments
@@ -33,11 +33,11 @@ class ProbeRecord(NamedTuple):
     text: str
 
 
-class Records(list[ProbeRecord]):
+class ProbeRecords(list[ProbeRecord]):
     """A script's answer. Each method reads the records of one kind."""
 
     @classmethod
-    def parse(cls, pieces: Iterable[bytes]) -> "Records":
+    def parse(cls, pieces: Iterable[bytes]) -> "ProbeRecords":
         texts = (piece.decode(errors="surrogateescape") for piece in pieces)
         return cls(ProbeRecord(*text.partition(" ")[::2]) for text in texts)
 
@@ -76,12 +76,14 @@ class ProbeScript:
         self._before_greeting = b""
         self._loaded_files: set[str] = set()
         self._question_numbers = itertools.count()
-        self._stdout = Splitter(b"\0", MAX_RECORD_BYTES)
-        self._stderr = Splitter(b"\0", MAX_RECORD_BYTES)  # has the background questions' answers
-        self._answer = Records()  # the records so far of the oldest pending question
+        self._stdout = StreamSplitter(b"\0", MAX_RECORD_BYTES)
+        self._stderr = StreamSplitter(
+            b"\0", MAX_RECORD_BYTES
+        )  # has the background questions' answers
+        self._answer = ProbeRecords()  # the records so far of the oldest pending question
         self._answer_size = 0
         # By the question's number. The result is None if the script closes first.
-        self._pending: dict[str, asyncio.Future[Records | None]] = {}
+        self._pending: dict[str, asyncio.Future[ProbeRecords | None]] = {}
         self._background_slots = asyncio.Semaphore(MAX_BACKGROUND_QUESTIONS)
 
     def load(self, name: str) -> None:
@@ -90,9 +92,9 @@ class ProbeScript:
             self._loaded_files.add(name)
             self._pipes.write(remote_script(name).encode())
 
-    async def ask(self, *questions: ScriptCall) -> Records:
+    async def ask(self, *questions: ScriptCall) -> ProbeRecords:
         """Call functions of the script, in one round trip."""
-        calls = "".join(f"{quoted(map(str, question))}; " for question in questions)
+        calls = "".join(f"{shell_join(map(str, question))}; " for question in questions)
         number, answer = self._new_question()
         # The redirection stops any program from reading the questions that follow.
         self._pipes.write(to_bytes(f"{{ {calls}end_answer {number}; }} </dev/null\n"))
@@ -147,20 +149,20 @@ class ProbeScript:
             return
         if self.problem:
             return
-        for record in Records.parse(self._stdout.feed(data)):
+        for record in ProbeRecords.parse(self._stdout.feed(data)):
             if record.kind != ".":
                 self._answer.append(record)
                 self._answer_size += len(record.text)
             elif record.text in self._pending:
                 self._resolve(record.text, self._answer)
-                self._answer, self._answer_size = Records(), 0
+                self._answer, self._answer_size = ProbeRecords(), 0
         if self._answer_size > MAX_ANSWER_BYTES or len(self._answer) > MAX_ANSWER_RECORDS:
             self.close("The probe sent more than any answer needs.")
 
     def stderr_received(self, data: bytes) -> None:
-        for record in Records.parse(self._stderr.feed(data)):
+        for record in ProbeRecords.parse(self._stderr.feed(data)):
             if record.kind == "later":
-                self._resolve(record.text.partition(" ")[0], Records([record]))
+                self._resolve(record.text.partition(" ")[0], ProbeRecords([record]))
 
     def pipes_closed(self, error: MachineError | None) -> None:
         self.close("The probe has ended." if self.greeted.is_set() else f"{NOT_RUN}.")
@@ -171,23 +173,23 @@ class ProbeScript:
         self.problem = problem
         self._closed.set()
         self.greeted.set()
-        self._answer = Records()
+        self._answer = ProbeRecords()
         for number in list(self._pending):
             self._resolve(number, None)
         self._pipes.close()
 
-    def _new_question(self) -> tuple[str, asyncio.Future[Records | None]]:
+    def _new_question(self) -> tuple[str, asyncio.Future[ProbeRecords | None]]:
         if self.problem:
             raise MachineError(self.problem)
         number = str(next(self._question_numbers))
         self._pending[number] = asyncio.get_running_loop().create_future()
         return number, self._pending[number]
 
-    def _resolve(self, number: str, records: Records | None) -> None:
+    def _resolve(self, number: str, records: ProbeRecords | None) -> None:
         if (answer := self._pending.pop(number, None)) and not answer.done():
             answer.set_result(records)
 
-    async def _wait_for(self, answer: asyncio.Future[Records | None]) -> Records:
+    async def _wait_for(self, answer: asyncio.Future[ProbeRecords | None]) -> ProbeRecords:
         async with asyncio.timeout(ANSWER_SECONDS):
             if (records := await answer) is None:
                 raise MachineError(self.problem)

@@ -17,7 +17,7 @@ from vaulterm.transport.probe.sources.via_script import ProcessSource
 
 log = logging.getLogger(__name__)
 
-SHORTEST_GAP_SECONDS = 0.15  # between scans, however often one is asked for
+MIN_GAP_SECONDS = 0.15  # between scans, however often one is asked for
 FIRST_RETRY_SECONDS = 2.0
 LAST_RETRY_SECONDS = 120.0
 PROVEN_SECONDS = 10.0  # a probe that fails after answering for this long is soon tried again
@@ -98,7 +98,7 @@ class ProbeSupervisor:
     def scan_soon(self, delay: float = 0.0) -> None:
         if self._task:
             now = asyncio.get_running_loop().time()
-            self._timer.schedule(max(delay, self._last_scan_at + SHORTEST_GAP_SECONDS - now))
+            self._timer.schedule(max(delay, self._last_scan_at + MIN_GAP_SECONDS - now))
 
     async def wait_for_source(self) -> ProcessSource:
         """The probe, once its first start has been tried."""
@@ -189,7 +189,7 @@ class ProbeSupervisor:
             if settled:
                 probed.search_count += 1
             if probed.pid is None and probed.search_count < QUICK_SEARCHES:
-                self.scan_soon(SHORTEST_GAP_SECONDS * probed.search_count)
+                self.scan_soon(MIN_GAP_SECONDS * probed.search_count)
             elif probed.pid is None and self._is_watched(probed):
                 probed.report_unknown("Could not tell which shell on the server is this pane's.")
 

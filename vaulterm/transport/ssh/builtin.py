@@ -11,8 +11,8 @@ from vaulterm.transport.errors import ConnectError, NeedsOpenSsh, plain_reason
 from vaulterm.transport.ssh.adapter import (
     asyncssh,
     first_unimplemented,
-    implemented,
     skip_ignore_packets,
+    supported_algorithms,
 )
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk
 from vaulterm.transport.ssh.auth.credentials import Credentials
@@ -68,7 +68,7 @@ async def log_in(
     timeout runs and the server learns nothing; then the host is dialled again.
     """
     for kind, names in host.ssh.algorithms._asdict().items():
-        if not implemented(names):
+        if not supported_algorithms(names):
             lack = f"the built-in login has none of the config's {kind.replace('_', ' ')}"
             raise NeedsOpenSsh(lack) if may_use_openssh else ConnectError(f"{host.label}: {lack}.")
     host_keys = await asyncio.to_thread(HostKeys, host, credentials.accepted_host_keys)
@@ -157,12 +157,14 @@ async def _connect(client: LoginClient, route: Route, certificates: bool) -> Non
         host_key_alias=host.ssh.host_key_alias,
         server_host_key_algs=host_keys.algorithms(certificates=certificates),
         server_host_keys_handler=client.on_host_keys if host_keys.accepts_updates else None,
-        pubkey_signature_algs=implemented(algorithms.user_keys),
-        ca_signature_algs=implemented(n for n in algorithms.authorities if "-cert-" not in n),
+        pubkey_signature_algs=supported_algorithms(algorithms.user_keys),
+        ca_signature_algs=supported_algorithms(
+            n for n in algorithms.authorities if "-cert-" not in n
+        ),
         preferred_auth=methods,
-        kex_algs=implemented(algorithms.key_exchanges),
-        encryption_algs=implemented(algorithms.ciphers),
-        mac_algs=implemented(algorithms.macs),
+        kex_algs=supported_algorithms(algorithms.key_exchanges),
+        encryption_algs=supported_algorithms(algorithms.ciphers),
+        mac_algs=supported_algorithms(algorithms.macs),
         compression_algs=compression if host.ssh.compression else compression[::-1],
         **connection_options(host),
     )
@@ -208,7 +210,7 @@ def _unmatched_offer(error: Exception) -> list[str]:
 def _explain_algorithm_mismatch(place: str, error: asyncssh.KeyExchangeFailed) -> str:
     kind, offered = str(error).partition(" algorithm found")[0], _unmatched_offer(error)
     option = next((option for word, option in _ALGORITHM_OPTIONS.items() if word in kind), None)
-    if option and (name := next(iter(implemented(offered)), None)):
+    if option and (name := next(iter(supported_algorithms(offered)), None)):
         return (
             f"{place} offers only algorithms that are turned off, such as {name}; to allow it, "
             f"set {option} +{name} for it in ~/.ssh/config."

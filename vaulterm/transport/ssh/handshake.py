@@ -14,8 +14,8 @@ from vaulterm.transport.ssh.adapter import (
     asyncssh,
     delay_login_disconnect,
     expect_host_keys,
-    implemented,
     on_kerberos_offered,
+    supported_algorithms,
 )
 from vaulterm.transport.ssh.adapter.key_exchange import is_post_quantum, on_exchanges_offered
 from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
@@ -174,7 +174,7 @@ class LoginClient(asyncssh.SSHClient):
 
     def _on_exchanges_offered(self, offered: list[str]) -> None:
         allowed = self.host.ssh.algorithms.key_exchanges
-        self.key_exchange = ours = first_shared(implemented(allowed), offered)
+        self.key_exchange = ours = first_shared(supported_algorithms(allowed), offered)
         best = first_shared(allowed, offered)
         if ours and best and is_post_quantum(best) and not is_post_quantum(ours):
             self._require_openssh(f"only it has {best} on this computer")

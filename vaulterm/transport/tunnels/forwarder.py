@@ -151,7 +151,7 @@ class Forwarder:
 
     async def _connect(
         self, machine: Machine, end: object, candidates: list[str], address: str, port: int
-    ) -> tuple[socks.Reply, str | None]:
+    ) -> tuple[socks.SocksReply, str | None]:
         """Try each candidate address. Returns the outcome, and the one that answered."""
         path = self._spec.to_path
         failures: dict[str, PortUnreachable] = {}
@@ -192,7 +192,7 @@ class Forwarder:
         return False
 
 
-def _explain_error(error: PortUnreachable, name: str, target: str) -> tuple[socks.Reply, str]:
+def _explain_error(error: PortUnreachable, name: str, target: str) -> tuple[socks.SocksReply, str]:
     if error.prohibited:
         return "prohibited", f"Forwarding to {target} is prohibited by the server {name}."
     if error.refused:

@@ -13,7 +13,7 @@ from vaulterm.transport.ssh.adapter import asyncssh, on_congestion
 BYTES_PER_TURN = 256 * 1024
 FULL_WINDOW = 2 * 1024 * 1024
 ALL_WINDOWS = 4 * 1024 * 1024
-SMALLEST_WINDOW = 32 * 1024
+MIN_WINDOW_BYTES = 32 * 1024
 BUSY_SECONDS = 0.5
 
 
@@ -34,7 +34,7 @@ class ConnectionScheduler:
 
 def window_among(streams: int) -> int:
     """The receive window for each of that many busy streams."""
-    return max(SMALLEST_WINDOW, min(FULL_WINDOW, ALL_WINDOWS // max(streams, 1)))
+    return max(MIN_WINDOW_BYTES, min(FULL_WINDOW, ALL_WINDOWS // max(streams, 1)))
 
 
 class Downlink:

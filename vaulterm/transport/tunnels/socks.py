@@ -4,15 +4,15 @@ import ipaddress
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple, TypeAlias
 
-Reply: TypeAlias = Literal["granted", "prohibited", "refused", "unreachable", "unsupported"]
-Read: TypeAlias = Callable[[int], Awaitable[bytes]]  # exactly that many bytes, or EOFError
-Write: TypeAlias = Callable[[bytes], Awaitable[None]]
+SocksReply: TypeAlias = Literal["granted", "prohibited", "refused", "unreachable", "unsupported"]
+ReadExactly: TypeAlias = Callable[[int], Awaitable[bytes]]  # exactly that many bytes, or EOFError
+WriteAll: TypeAlias = Callable[[bytes], Awaitable[None]]
 
 MAX_NAME_BYTES = 255
 CONNECT = 1
 NO_AUTHENTICATION, NO_METHOD = 0, 255
 IPV4, NAME, IPV6 = 1, 3, 4
-_SOCKS5_CODES: dict[Reply, int] = {
+_SOCKS5_CODES: dict[SocksReply, int] = {
     "granted": 0,
     "prohibited": 2,
     "unreachable": 4,
@@ -31,13 +31,13 @@ class SocksRequest(NamedTuple):
     port: int
 
 
-def encode_reply(version: int, outcome: Reply) -> bytes:
+def encode_reply(version: int, outcome: SocksReply) -> bytes:
     if version == 4:
         return bytes([0, 90 if outcome == "granted" else 91]) + bytes(6)
     return bytes([5, _SOCKS5_CODES[outcome], 0, IPV4]) + bytes(6)
 
 
-async def read_request(read: Read, write: Write) -> SocksRequest:
+async def read_request(read: ReadExactly, write: WriteAll) -> SocksRequest:
     """Read the request, and no byte past it. Raises SocksError or EOFError."""
     (version,) = await read(1)
     if version == 4:
@@ -52,7 +52,7 @@ async def read_request(read: Read, write: Write) -> SocksRequest:
     return SocksRequest(version, address, port)
 
 
-async def _read_version_4(read: Read) -> tuple[int, str, int]:
+async def _read_version_4(read: ReadExactly) -> tuple[int, str, int]:
     head = await read(7)
     await _read_terminated(read)  # the user's name
     by_name = head[3:6] == bytes(3) and head[6] != 0
@@ -60,7 +60,7 @@ async def _read_version_4(read: Read) -> tuple[int, str, int]:
     return head[0], address, int.from_bytes(head[1:3])
 
 
-async def _read_version_5(read: Read, write: Write) -> tuple[int, str, int]:
+async def _read_version_5(read: ReadExactly, write: WriteAll) -> tuple[int, str, int]:
     if NO_AUTHENTICATION not in await _read_counted(read):
         await write(bytes([5, NO_METHOD]))
         raise SocksError("the client insists on authentication")
@@ -75,12 +75,12 @@ async def _read_version_5(read: Read, write: Write) -> tuple[int, str, int]:
     return command, address, int.from_bytes(await read(2))
 
 
-async def _read_counted(read: Read) -> bytes:
+async def _read_counted(read: ReadExactly) -> bytes:
     (count,) = await read(1)
     return await read(count)
 
 
-async def _read_terminated(read: Read) -> str:
+async def _read_terminated(read: ReadExactly) -> str:
     text = b""
     while (byte := await read(1)) != b"\0":
         text += byte

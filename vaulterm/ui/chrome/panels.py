@@ -17,7 +17,7 @@ from vaulterm.ui.render.spans import (
     Span,
     button,
     fit,
-    joined,
+    join_spans,
     justify,
     progress_bar,
     selection_bar,
@@ -196,12 +196,12 @@ def _host_and_state(pane: Pane, focused: bool, width: int) -> Line:
         Span(user, "red strong" if user.partition("@")[0] == "root" else "yellow"),
     ]
     icon = Span(f"{status.icon} " if program and status.icon else "", "dim")
-    room = width - width_of([icon, *joined(facts)]) - len("▌   · ")
+    room = width - width_of([icon, *join_spans(facts)]) - len("▌   · ")
     for_host = max(MIN_NAME_WIDTH, min(width // 3, room - text_width(program)))
     host = shorten_middle(pane.host_label, for_host)
     program = shorten(program, max(MIN_NAME_WIDTH, room - text_width(host)))
     left = [selection_bar(focused), Span(f"{host}  ", "key" if focused else "dim")]
-    return [*left, icon, *joined([Span(program, "strong" if focused else ""), *facts])]
+    return [*left, icon, *join_spans([Span(program, "strong" if focused else ""), *facts])]
 
 
 def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bool) -> list[Line]:
@@ -214,8 +214,8 @@ def _pills(window: TerminalWindow, tab: Tab, pane: Pane, tick: int, *, brief: bo
         pills.append([button("Hidden pop-up", window.runner("pane.popup"), "on-blue")])
     if tab.broadcast and tiled:
         pills.append([button("Typing in all", window.runner("tab.broadcast"), "on-orange")])
-    if pane.driver:
-        pills.append([Span(f" {pane.driver} is driving ", "on-cyan")])
+    if pane.typing_client:
+        pills.append([Span(f" {pane.typing_client} is driving ", "on-cyan")])
     copy_mode = window.scrollback.copy_mode_of(pane)
     if copy_mode and (copy_mode.offset or window.scrollback.takes_keys(pane)):
         place = f"↑ {copy_mode.offset}/{pane.emulator.history_size}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from vaulterm.features.inbox.feature import InboxFeature
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.chrome.labels import TabFacts, TabLabel, fit_labels
-from vaulterm.ui.render.spans import Line, Span, button, fit, joined, justify, width_of
+from vaulterm.ui.render.spans import Line, Span, button, fit, join_spans, justify, width_of
 from vaulterm.ui.render.strings import shorten
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.layout.tabs import Tab
@@ -146,7 +146,7 @@ def _strip_items(window: TerminalWindow, room: int, tick: int) -> list[StripItem
 def _label_spans(tab: Tab, label: TabLabel) -> Line:
     state = Span(label.state, indicators.state_word(_labelled_pane(tab)).style)
     name = [Span(f"{label.name} ", "strong")] if label.name else []
-    rest = joined([Span(label.detail), state])
+    rest = join_spans([Span(label.detail), state])
     return [*name, *rest, Span(" ")] if rest else name
 
 

@@ -159,7 +159,7 @@ class HostEditor(Form):
         await save(name, changes, rename_from=renamed, create=self._old_name is None)
         configuration = self.window.app.configuration
         if renamed and self._kind == "host":
-            await configuration.adopt(renamed, name)
+            await configuration.transfer_to_saved_host(renamed, name)
         await configuration.hosts_changed()
         if self._kind == "host" and isinstance(page := self.window.overlays.page, HostsPage):
             page.select(name)

@@ -15,7 +15,7 @@ from vaulterm.ui.render.spans import Callback, Line, Span, button, width_of, wra
 from vaulterm.ui.render.strings import pad_column
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import WindowView
-from vaulterm.ui.widgets.text import Text, button_row, gap, is_tall, paragraph
+from vaulterm.ui.widgets.text import TextControl, button_row, gap, is_tall, paragraph
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
@@ -84,8 +84,10 @@ class Form(WindowView):
             display_arrows=False,
         )
         error = paragraph(lambda: self._error, "red")
-        last_gap = Text(lambda _: [[]] if is_tall() and self._overflows() else [])
-        self.body = HSplit([gap(), rows, last_gap, Text(self._draw_about), error, self._buttons])
+        last_gap = TextControl(lambda _: [[]] if is_tall() and self._overflows() else [])
+        self.body = HSplit(
+            [gap(), rows, last_gap, TextControl(self._draw_about), error, self._buttons]
+        )
 
     def entries(self) -> Sequence[FormItem]:
         raise NotImplementedError
@@ -166,16 +168,18 @@ class Form(WindowView):
         return self._column
 
     def _make_row(self, entry: FormItem) -> HSplit:
-        label, control = Text(partial(self._draw_label, entry)), self._control(entry)
+        label, control = TextControl(partial(self._draw_label, entry)), self._control(entry)
         label.window.width, control.width = self._label_width, self._value_width
-        above, below = (Text(partial(draw, entry)) for draw in (self._draw_above, self._draw_below))
+        above, below = (
+            TextControl(partial(draw, entry)) for draw in (self._draw_above, self._draw_below)
+        )
         return HSplit([above, VSplit([label, control]), below])
 
     def _make_control(self, entry: FormItem) -> Window:
         if isinstance(entry, TextInput):
             entry.field.on_tab = partial(self._tab_out_of, entry)
             return entry.field.window
-        return Text(partial(self._draw_value, entry), focusable=True).window
+        return TextControl(partial(self._draw_value, entry), focusable=True).window
 
     def _tab_out_of(self, entry: FormItem) -> None:
         if self.selected is entry:

@@ -226,10 +226,10 @@ def group_list(window: TerminalWindow) -> Picker:
 def _link_items(window: TerminalWindow, pane: Pane, point: Point | None) -> list[PickerItem]:
     """The menu's section for the link or the path at that cell, if there is one."""
     if link := point and link_at(pane.emulator, point):
-        visit = window.starter(follow_link, window.context, pane, link)
+        visit = window.background_callback(follow_link, window.context, pane, link)
         copy = PickerItem("Copy Its Address", partial(window.copy, link.url, "Copied the address."))
         return [PickerItem("Open This Link", visit), copy, SEPARATOR]
     candidates = candidates_at(pane.emulator, point) if point else []
-    open_path = window.starter(open_first, window.context, pane, candidates)
+    open_path = window.background_callback(open_first, window.context, pane, candidates)
     is_path = candidates and candidates[-1].likely
     return [PickerItem("Open This Path", open_path), SEPARATOR] if is_path else []

@@ -12,9 +12,9 @@ from vaulterm.transport.ssh.prompts import SecretAnswer
 from vaulterm.ui.input.keymap import Action, step_actions
 from vaulterm.ui.render.spans import Line, Span, button, wrap
 from vaulterm.ui.widgets.field import Field
-from vaulterm.ui.widgets.text import ScrollingText, Text, button_row, gap, paragraph
+from vaulterm.ui.widgets.text import ScrollingText, TextControl, button_row, gap, paragraph
 from vaulterm.ui.widgets.view import View
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.windows.window import PathField
 
 T = TypeVar("T")
@@ -103,7 +103,7 @@ class TextDialog(QuestionDialog[SecretAnswer]):
         *,
         secret: bool = False,
         can_remember: bool = False,
-        complete: Complete | None = None,
+        complete: CompleteText | None = None,
     ) -> None:
         super().__init__(title)
         self._field = Field(initial, secret=secret, complete=complete)
@@ -160,7 +160,7 @@ class PathsDialog(QuestionDialog[list[str]]):
         self._fields = [Field(each.initial, complete=each.complete) for each in fields]
         parts: list[AnyContainer] = [gap()]
         for field, (label, _, _) in zip(self._fields, fields, strict=True):
-            parts += [Text(partial(self._label, label, field)), field, gap()]
+            parts += [TextControl(partial(self._label, label, field)), field, gap()]
         buttons = [button(title, self._submit, "on-blue"), button("Cancel", lambda: self.close())]
         parts += [paragraph(note and f"{note}\n\n", "dim"), button_row(buttons.copy)]
         self.body = HSplit(parts)

@@ -9,7 +9,7 @@ from prompt_toolkit.layout import HSplit
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Line, Span, button, fit, wrap
 from vaulterm.ui.widgets.page import WindowView
-from vaulterm.ui.widgets.text import ScrollingText, Text, button_row, gap
+from vaulterm.ui.widgets.text import ScrollingText, TextControl, button_row, gap
 from vaulterm.ui.window import TerminalWindow
 
 
@@ -63,7 +63,7 @@ class Tour(WindowView):
         super().__init__(window)
         self._index = 0
         self.scroller = self._text = ScrollingText(self._text_lines)
-        picture = Text(lambda width: [fit(TOUR_STEPS[self._index].picture, width, "bar")])
+        picture = TextControl(lambda width: [fit(TOUR_STEPS[self._index].picture, width, "bar")])
         footer = button_row(self._next_button, self._progress_dots)
         self.body = HSplit([gap(), picture, gap(), self._text, gap(), footer])
 

@@ -20,7 +20,7 @@ from vaulterm.ui.render.spans import Line, Span, justify, wrap
 from vaulterm.ui.render.strings import shorten_middle, size_text
 from vaulterm.ui.widgets.application import PictureBox
 from vaulterm.ui.widgets.page import WindowView
-from vaulterm.ui.widgets.text import ScrollingText, Text, gap
+from vaulterm.ui.widgets.text import ScrollingText, TextControl, gap
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -49,7 +49,7 @@ class Viewer(WindowView):
         self.scroller = None if self._is_picture else self._text
         content = self._picture if self._is_picture else HSplit([self._text, Window()])
         tallest = Dimension(preferred=WHOLE_WINDOW)
-        self.body = HSplit([Text(self._head), gap(), content], height=tallest)
+        self.body = HSplit([TextControl(self._head), gap(), content], height=tallest)
 
     def actions(self) -> Sequence[Action]:
         close = Action("escape", "Close", self.close, "q")

@@ -81,7 +81,7 @@ class KeyRouter:
         self._rest_of_word: _RestOfWord | None = None
         self._keys_down: set[str] = set()  # pressed in a pane, which gets their release too
         self._typed_pane_id: str | None = None  # while a line is begun in that pane
-        self._moves_when_typed = 0  # `window.moves` at that line's last key
+        self._moves_when_typed = 0  # `window.focus_moves` at that line's last key
 
     def press(self, key: Key) -> bool:
         """Route a key. True if it may have started a command, which runs before the next key."""
@@ -152,7 +152,7 @@ class KeyRouter:
         window = self._window
         if self._typed_pane_id and not (focused and focused.id == self._typed_pane_id):
             self._typed_pane_id = None
-            if self._moves_when_typed == window.moves:
+            if self._moves_when_typed == window.focus_moves:
                 window.cut_line = "pane", window.typed_at
         if not window.cut_line:
             return False
@@ -257,7 +257,7 @@ class KeyRouter:
             self._send_to_panes(pane, key)
             self._keys_down.add(key.name)
             self._typed_pane_id = pane.id if window.mid_line else None
-            self._moves_when_typed = window.moves
+            self._moves_when_typed = window.focus_moves
             return False
         return True
 

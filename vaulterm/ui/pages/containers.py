@@ -7,7 +7,7 @@ from vaulterm.base.text import counted
 from vaulterm.config.hosts.targets import container_target
 from vaulterm.config.models import Host
 from vaulterm.transport.containers.descriptions import ListedContainer
-from vaulterm.transport.containers.runtimes import ContainerError, Listing, list_containers
+from vaulterm.transport.containers.runtimes import ContainerError, ContainerListing, list_containers
 from vaulterm.transport.errors import ConnectError, MachineError
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Line, Span, selection_bar
@@ -20,7 +20,7 @@ HERE = "This computer"
 TITLES = ("Name", "Image", "Runtime", "Status", "Ports")
 MAX_COLUMN_WIDTHS = (40, 36, 7, 22, 60)
 MIN_COLUMN_WIDTH = 8
-UNREAD = Listing([], [])  # until the host has answered
+UNREAD = ContainerListing([], [])  # until the host has answered
 
 
 class ContainersPage(Page):
@@ -49,11 +49,11 @@ class ContainersPage(Page):
         return f"{counted(count, 'container')} {where}" if count else where
 
     def actions(self) -> Sequence[Action]:
-        pick_host = self.window.starter(self._pick_host)
+        pick_host = self.window.background_callback(self._pick_host)
         another = Action("ctrl+o", "Another host", pick_host, button="Another host")
         if not (row := self._list.selected):
             return [another]
-        save = Action("ctrl+n", "Save as host", self.window.starter(self._save, row))
+        save = Action("ctrl+n", "Save as host", self.window.background_callback(self._save, row))
         return [Action("enter", "Open", partial(self._open, row)), save, another]
 
     async def load(self) -> None:
@@ -66,10 +66,10 @@ class ContainersPage(Page):
                     self._listing = await list_containers(machine)
                 except MachineError as error:
                     fix = error.fix if isinstance(error, ContainerError) else ""
-                    self._listing = Listing([], [f"{error} {fix}"])
+                    self._listing = ContainerListing([], [f"{error} {fix}"])
                 await self.next_poll()
         except ConnectError as error:
-            self._listing = Listing([], [str(error)])
+            self._listing = ContainerListing([], [str(error)])
             self.redraw()
         finally:
             release()
@@ -111,7 +111,7 @@ class ContainersPage(Page):
         if name := await window.ask_text("Save as a host", "Name for this container", proposed):
             keys = {"container": row.name, "via": via, "runtime": row.runtime}
             await window.app.stores.hosts.save_host(name := name.strip(), keys, create=True)
-            await window.app.configuration.adopt(self._target(row), name)
+            await window.app.configuration.transfer_to_saved_host(self._target(row), name)
             window.tell(f"{name} is on the Hosts page now.")
 
     def _header_row(self, width: int) -> list[Line]:

@@ -119,7 +119,7 @@ class FilesPage(Page):
                 what = display_path(row[0].name if row else self._folder)
                 raise CommandError(f"{what}: {plain_reason(error)}.") from error
 
-        return self.window.starter(run)
+        return self.window.background_callback(run)
 
     def _open_folder(self, folder: str, select: str | None = None) -> None:
         self.restart(partial(self._read, folder, select))

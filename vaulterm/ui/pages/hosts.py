@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 from vaulterm.base.text import counted
 from vaulterm.config.hosts.targets import join_port, parse_container_target, parse_target
 from vaulterm.config.models import ConfigError, HostSummary
-from vaulterm.features.hosts.opening import Layout, open_hosts
+from vaulterm.features.hosts.opening import HostLayout, open_hosts
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.render.spans import Callback, Line, Span, button, justify, selection_bar, width_of
 from vaulterm.ui.render.strings import checkbox, pad_column
@@ -150,7 +150,7 @@ class HostsPage(Page):
         else:
             self._ticked |= names
 
-    def _open_ticked(self, layout: Layout) -> None:
+    def _open_ticked(self, layout: HostLayout) -> None:
         names = [name for name in self._keywords if name in self._ticked]
         self._ticked.clear()  # so that a second Enter does not open them again
 

@@ -22,7 +22,7 @@ from vaulterm.ui.render.spans import Callback, Line, Span, fit, wrap
 from vaulterm.ui.widgets.excerpt import ExcerptView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import TALL_ROWS, Text, optional
+from vaulterm.ui.widgets.text import TALL_ROWS, TextControl, optional
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED
 
@@ -71,7 +71,7 @@ class InboxPage(Page):
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._excerpt = ExcerptView()
-        above, below = Text(lambda _: self._above), Text(lambda _: self._below)
+        above, below = TextControl(lambda _: self._above), TextControl(lambda _: self._below)
         box = optional(lambda: self.text_box and self.text_box.field)
         self.body = HSplit([above, self._excerpt, below, box, Window()])
 

@@ -34,7 +34,7 @@ from vaulterm.ui.render.spans import (
     Line,
     Span,
     button,
-    joined,
+    join_spans,
     justify,
     selection_bar,
     width_of,
@@ -45,7 +45,7 @@ from vaulterm.ui.widgets.diff import DiffView
 from vaulterm.ui.widgets.field import Field
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
-from vaulterm.ui.widgets.text import Text, optional
+from vaulterm.ui.widgets.text import TextControl, optional
 from vaulterm.ui.window import TerminalWindow
 from vaulterm.workspace.errors import EXPECTED, CommandError
 from vaulterm.workspace.pane.pane import Pane
@@ -78,7 +78,7 @@ def _line_counts(file: ChangedFile) -> Line:
     if file.content != "text":
         return [Span("…" if file.content == "pending" else file.content, "orange")]
     added = Span(f"+{file.added}" if file.added else "", "green")
-    return joined([added, Span(f"-{file.removed}" if file.removed else "", "red")], " ")
+    return join_spans([added, Span(f"-{file.removed}" if file.removed else "", "red")], " ")
 
 
 class ReviewPage(Page):
@@ -211,14 +211,14 @@ class ReviewPage(Page):
         return min(44, max(30, columns // 4)) if columns >= LIST_BESIDE_COLUMNS else 0
 
     def _make_body(self) -> Container:
-        files, diff = self._files, HSplit([Text(self._file_heading), self._diff])
+        files, diff = self._files, HSplit([TextControl(self._file_heading), self._diff])
         beside = VSplit([HSplit([files], width=self._list_width), Window(width=1), diff])
         short_list = HSplit([files], height=lambda: min(len(files.items), self.room.rows // 5))
         above, blank = HSplit([short_list, diff]), Window()
         arranged = DynamicContainer(lambda: beside if self._list_width() else above)
         middle = DynamicContainer(lambda: arranged if files.items else blank)
         box = optional(lambda: self.text_box and self.text_box.field)
-        return HSplit([Text(self._heading), middle, Text(self._footer), box])
+        return HSplit([TextControl(self._heading), middle, TextControl(self._footer), box])
 
     def _heading(self, width: int) -> list[Line]:
         reading, changes = self._reading, self._reading.changes
@@ -229,7 +229,7 @@ class ReviewPage(Page):
         tree, count = changes.tree, len(reading.notes.comments)
         branch = tree.branch or f"detached at {(tree.head or '')[:7]}"
         scope = f"since {changes.base_name}" if changes.base_name else "uncommitted"
-        line += joined(
+        line += join_spans(
             [
                 Span(shorten_middle(escape_name(branch), width // 4), "purple"),
                 Span(escape_name(scope), "", self._switch_scope),

@@ -80,12 +80,12 @@ class SessionsPage(Page):
     def actions(self) -> Sequence[Action]:
         window, row = self.window, self._list.selected
         another = Action(
-            "h", "Another host", window.starter(self._pick_host), button="Another host"
+            "h", "Another host", window.background_callback(self._pick_host), button="Another host"
         )
         if not isinstance(row, _SessionEntry):
             return [another]
         verb = "Go to it" if self._is_open_here(row.session) else "Attach"
-        end = Action("x", "End", window.starter(self._end, row), "d delete")
+        end = Action("x", "End", window.background_callback(self._end, row), "d delete")
         return [Action("enter", verb, partial(self._attach, row)), end, another]
 
     def _add_host(self, host: Host) -> None:

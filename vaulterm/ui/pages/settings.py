@@ -111,7 +111,7 @@ class SettingsPage(Page):
         yield choice("Keymap to start from", "keymap", ("default", "tmux"))
         prefix = [Span(chord_label(window.keymap.prefix), "key")]
         reset = Action("r", "Reset", partial(self._set, "prefix", None))
-        yield SettingRow("Prefix", window.starter(self._rebind_prefix), prefix, [reset])
+        yield SettingRow("Prefix", window.background_callback(self._rebind_prefix), prefix, [reset])
         kinds = ", ".join(settings.pass_keys_to) or "none"
         yield self._ask_row("Programs that get the direct keys themselves", kinds, self._ask_kinds)
         yield self._ask_row("Add a key for a command with arguments…", "", self._ask_binding)
@@ -132,7 +132,7 @@ class SettingsPage(Page):
         return SettingRow(label, partial(self._set, key, not on), [value])
 
     def _ask_row(self, label: str, value: str, ask: Callable[[], Any]) -> SettingRow:
-        return SettingRow(label, self.window.starter(ask), [Span(value, "blue")])
+        return SettingRow(label, self.window.background_callback(ask), [Span(value, "blue")])
 
     def _choice_row(self, label: str, key: str, options: Sequence[str]) -> SettingRow:
         async def change() -> None:
@@ -163,18 +163,18 @@ class SettingsPage(Page):
         return SettingRow(label, lambda: window.overlays.open(picker()), value, remove)
 
     def _key_row(self, binding: Binding) -> SettingRow:
-        keymap, starter = self.window.keymap, self.window.starter
+        keymap, callback = self.window.keymap, self.window.background_callback
         value = [Span(f"  {chord_label(each)}", "key") for each in keymap.chords_of(binding.line)]
         if direct := keymap.chords_of(binding.line, direct=True):
             value.append(Span("  direct", "dim"))
             value += [Span(f" {chord_label(each)}", "key") for each in direct]
         extra = (
-            Action("a", "Add a key", starter(self._bind, binding, add=True)),
-            Action("d", "Direct key", starter(self._bind, binding, add=True, direct=True)),
-            Action("delete", "Unbind", starter(self._clear, binding, "none")),
-            Action("r", "Reset", starter(self._clear, binding, None)),
+            Action("a", "Add a key", callback(self._bind, binding, add=True)),
+            Action("d", "Direct key", callback(self._bind, binding, add=True, direct=True)),
+            Action("delete", "Unbind", callback(self._clear, binding, "none")),
+            Action("r", "Reset", callback(self._clear, binding, None)),
         )
-        change, value = starter(self._bind, binding), value or [Span("none", "dim")]
+        change, value = callback(self._bind, binding), value or [Span("none", "dim")]
         return SettingRow(binding.title, change, value, extra, command=binding.line)
 
     async def _rebind_prefix(self) -> None:

@@ -10,7 +10,7 @@ from vaulterm.smart.programs.families import dev_server_ports
 from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.chrome import indicators
 from vaulterm.ui.input.keymap import Action, step_actions
-from vaulterm.ui.render.spans import Line, Span, boxed, fit, joined, spans_of, wrap
+from vaulterm.ui.render.spans import Line, Span, draw_box, fit, join_spans, spans_of, wrap
 from vaulterm.ui.render.strings import pad_column, short_folder
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
@@ -95,7 +95,7 @@ class TabCardsPage(Page):
                 title += [Span(" "), sign]
             border = "pink" if pane.status.state == "needs_you" else "line"
             body += [[]] * (tallest - len(body))
-            card = boxed(title, body, width, "blue" if selected else border)
+            card = draw_box(title, body, width, "blue" if selected else border)
             cards.append([fit(line, width, "", partial(self._go_to_tab, tab)) for line in card])
         across = zip(*cards, strict=True)
         return [[span for line in lines for span in (Span(" "), *line)][1:] for lines in across]
@@ -142,14 +142,14 @@ class OverviewPage(TabCardsPage):
         folder = short_folder(status.cwd) if status.cwd else ""
         host = "" if pane.host_label == tab.label else pane.host_label  # the title may have it
         lines = [
-            joined([Span(status.program or "", "strong"), indicators.state_word(pane)]),
-            joined([Span(host, "dim"), Span(folder, "dim")]),
+            join_spans([Span(status.program or "", "strong"), indicators.state_word(pane)]),
+            join_spans([Span(host, "dim"), Span(folder, "dim")]),
         ]
         if checkout := details.checkout:
             changed = f"{checkout.changed_files} changed" if checkout.changed_files else "clean"
             style = "yellow" if checkout.changed_files else "dim"
             review = Span(changed, style, self.window.runner("page.review", pane.id))
-            lines.append(joined([Span(checkout.branch, "purple"), review]))
+            lines.append(join_spans([Span(checkout.branch, "purple"), review]))
         if details.pull_request:
             lines.append([Span(details.pull_request, "blue")])
         served = (dev_server_ports(each.status.listeners, each.status.program) for each in tab)
@@ -207,7 +207,7 @@ def _miniature(tab: Tab, node: SplitNode, width: int, height: int) -> list[Line]
 
 def _pane_miniature(pane: Pane, width: int, height: int) -> list[Line]:
     """A pane's header, and its last lines that have any text."""
-    title = joined([Span(pane.status.program or pane.host_label), indicators.state_word(pane)])
+    title = join_spans([Span(pane.status.program or pane.host_label), indicators.state_word(pane)])
     used = [row for row in pane.emulator.screen_rows() if plain(row).strip()]
     recent = used[-(height - 1) :] if height > 1 else []
     body = [fit(spans_of(clip(row, 0, width)), width, "terminal") for row in recent]

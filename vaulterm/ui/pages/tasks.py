@@ -9,11 +9,11 @@ from vaulterm.features.tasks.finding import panes_in, tmux_windows_in
 from vaulterm.features.tasks.finishing import discard_task, merge_task
 from vaulterm.features.tasks.starting import change_setup_line, open_task, start_task
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.git.worktrees import Repository, Task, read_repository
+from vaulterm.transport.git.worktrees import Repository, TaskWorktree, read_repository
 from vaulterm.ui.chrome.indicators import state_word
 from vaulterm.ui.input.keymap import Action
 from vaulterm.ui.pages.review import ReviewPage
-from vaulterm.ui.render.spans import Line, Span, joined, justify, selection_bar, width_of
+from vaulterm.ui.render.spans import Line, Span, join_spans, justify, selection_bar, width_of
 from vaulterm.ui.render.strings import shorten_middle
 from vaulterm.ui.widgets.lists import ListView
 from vaulterm.ui.widgets.page import Page
@@ -37,7 +37,7 @@ class TasksPage(Page):
         self._pane = pane
         self._repository: Repository | None = None
         self._error = ""
-        self._list: ListView[Task] = ListView(
+        self._list: ListView[TaskWorktree] = ListView(
             self._draw, identity=lambda task: task.folder, on_click=self._go_to
         )
         self.lay_out(self._list, error=lambda: self._error, advice=self._advice, header=self._head)
@@ -50,18 +50,18 @@ class TasksPage(Page):
         found, task = self._repository, self._list.selected
         if not found:
             return []
-        starter, run = self.window.starter, self._run_and_poll
-        start = starter(run, start_task, self._pane.host, found.git)
+        callback, run = self.window.background_callback, self._run_and_poll
+        start = callback(run, start_task, self._pane.host, found.git)
         new = Action("n", "New", start, button="New task")
-        always = [new, Action("s", "Set-up line", starter(run, change_setup_line, found))]
+        always = [new, Action("s", "Set-up line", callback(run, change_setup_line, found))]
         if task is None:
             return always
         panes = self._panes_of(task)
         return [
             Action("enter", "Go to it" if panes else "Open", partial(self._go_to, task)),
             Action("v", "Review", partial(self._review, task)),
-            Action("m", "Merge", starter(run, merge_task, found.git, task)),
-            Action("x", "Discard", starter(run, discard_task, found.git, task), "d delete"),
+            Action("m", "Merge", callback(run, merge_task, found.git, task)),
+            Action("x", "Discard", callback(run, discard_task, found.git, task), "d delete"),
             *always,
         ]
 
@@ -86,16 +86,16 @@ class TasksPage(Page):
                 self._list.fill(found.tasks)
             await self.next_poll()
 
-    def _panes_of(self, task: Task) -> list[Pane]:
+    def _panes_of(self, task: TaskWorktree) -> list[Pane]:
         return panes_in(self.window.workspace, self._pane.machine, task)
 
-    def _go_to(self, task: Task) -> None:
+    def _go_to(self, task: TaskWorktree) -> None:
         if panes := self._panes_of(task):
             self.window.go_to(panes[0])
         else:
             open_task(self.window, self._pane.host, task)
 
-    def _review(self, task: Task) -> None:
+    def _review(self, task: TaskWorktree) -> None:
         """Review the whole branch, since that is what a merge takes."""
         panes = self._panes_of(task) or [open_task(self.window, self._pane.host, task)]
         self.window.overlays.open(ReviewPage(self.window, panes[0], scope="branch"))
@@ -109,10 +109,10 @@ class TasksPage(Page):
         line = self._repository and self._repository.setup_line
         return [[Span("Set-up line  ", "dim"), Span(escaped(line, 200))], []] if line else []
 
-    def _draw(self, task: Task, selected: bool, width: int) -> list[Line]:
+    def _draw(self, task: TaskWorktree, selected: bool, width: int) -> list[Line]:
         bar = selection_bar(selected)
         name = [bar, Span(task.name, "strong"), Span(f" → {escaped(task.base)}", "dim")]
-        progress = [bar, *joined(_state_spans(task))]
+        progress = [bar, *join_spans(_state_spans(task))]
         room = width - width_of(progress) - 3
         folder = shorten_middle(escaped(task.folder, 400), room) if room >= 12 else ""
         return [
@@ -120,15 +120,15 @@ class TasksPage(Page):
             justify(progress, [Span(f"{folder} ", "dim")], width),
         ]
 
-    def _pane_state(self, task: Task) -> Line:
+    def _pane_state(self, task: TaskWorktree) -> Line:
         if panes := self._panes_of(task):
-            return joined([Span(panes[0].status.program or ""), state_word(panes[0])])
+            return join_spans([Span(panes[0].status.program or ""), state_word(panes[0])])
         if windows := tmux_windows_in(self.window.workspace, self._pane.machine, task):
             return [Span(f"In your tmux, window {escaped(windows[0])}", "dim")]
         return [Span("No pane here", "dim")]
 
 
-def _state_spans(task: Task) -> list[Span]:
+def _state_spans(task: TaskWorktree) -> list[Span]:
     if task.state == "missing":
         return [Span("Its folder is gone", "red")]
     parts = [

@@ -122,8 +122,8 @@ class TunnelsPage(Page):
         window, opener = self.window, self.window.app[AddressOpener]
         if isinstance(row, OpenPort):
             return [
-                Action("enter", "Forward", window.starter(self._manager.forward, *row)),
-                Action("o", "Forward and open", window.starter(opener.open_port, *row)),
+                Action("enter", "Forward", window.background_callback(self._manager.forward, *row)),
+                Action("o", "Forward and open", window.background_callback(opener.open_port, *row)),
             ]
         if not isinstance(row, TunnelEntry):
             return []
@@ -131,7 +131,7 @@ class TunnelsPage(Page):
         toggle = window.runner(f"tunnel.{verb}", row.host, row.spec.name)
         actions = [Action("enter", verb.title(), toggle)]
         if row.spec.type == "local" and not row.spec.listen_path:
-            actions.append(Action("o", "Open", window.starter(opener.open_tunnel, row)))
+            actions.append(Action("o", "Open", window.background_callback(opener.open_tunnel, row)))
         if any(spec.name == row.spec.name for spec in window.app.stores.hosts.tunnels(row.host)):
             edit = partial(TunnelEditor, window, row.host, row.spec)
             actions.append(Action("e", "Edit", lambda: window.overlays.open(edit())))

@@ -21,7 +21,7 @@ DELETE_PLACEMENTS = "\x1b_Ga=d,d=a,q=2\x1b\\"
 _ids = itertools.count(FIRST_PICTURE_ID)
 
 
-class Upload:
+class PictureUpload:
     """A picture's `source` pixels at a size, as the commands that store them in the terminal."""
 
     def __init__(self, picture: Picture, source: Box, size: tuple[int, int]) -> None:
@@ -50,7 +50,7 @@ def _upload_chunks(keys: str, data: bytes) -> Iterator[bytes]:
             piece = []
 
 
-def delete_picture(upload: Upload) -> str:
+def delete_picture(upload: PictureUpload) -> str:
     return f"\x1b_Ga=d,d=I,i={upload.id},q=2\x1b\\"
 
 

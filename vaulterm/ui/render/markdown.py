@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from vaulterm.base.text import clean_lines
 from vaulterm.base.width import text_width
 from vaulterm.ui.render.code import coloured_code
-from vaulterm.ui.render.spans import Line, Span, folded, width_of
+from vaulterm.ui.render.spans import Line, Span, fold_line, width_of
 from vaulterm.ui.render.strings import printable
 
 MIN_WIDTH = 12  # deeply nested text is cut at the right, instead of getting narrower still
@@ -34,7 +34,7 @@ def render_markdown(text: str, width: int) -> tuple[list[Line], dict[int, int]]:
             starts[block.map[0] + 1 if block.map else 0] = len(lines)
             lines += _render_block(block, width)
     except RecursionError:  # the parser does not limit how deeply emphasis nests
-        return [part for line in text.split("\n") for part in folded([Span(line)], width)], {}
+        return [part for line in text.split("\n") for part in fold_line([Span(line)], width)], {}
     return lines, starts
 
 
@@ -58,7 +58,7 @@ def _render_block(node: Node, width: int) -> list[Line]:
         case _:
             language = "html" if node.type == "html_block" else node.info.partition(" ")[0]
             code = coloured_code(node.content.rstrip("\n"), language)
-            parts = (part for line in code for part in folded(line, width - 2))
+            parts = (part for line in code for part in fold_line(line, width - 2))
             return [[Span("│ ", "line"), *part] for part in parts]
 
 
@@ -151,7 +151,7 @@ def _wrap_words(spans: Line, width: int) -> list[Line]:
             lines.append([])
             used = 0
         if cells > width:
-            lines[-1:] = folded(word, width)
+            lines[-1:] = fold_line(word, width)
             used = width_of(lines[-1])
         elif cells:
             lines[-1] += [*space, *word] if used else word

@@ -12,7 +12,7 @@ from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render.compositor import Compositor
 from vaulterm.ui.render.scene import Scene
 from vaulterm.ui.window import TerminalWindow
-from vaulterm.workspace.pane.display import Change
+from vaulterm.workspace.pane.display import ScreenChange
 from vaulterm.workspace.pane.pane import Pane
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ class Painter:
         self._animation = Timer(self._animate)
         self._refresh = Timer(self.redraw_chrome)
 
-    def on_pane_change(self, pane: Pane, change: Change) -> None:
+    def on_pane_change(self, pane: Pane, change: ScreenChange) -> None:
         """Request a frame for a pane's new content. The echo of a key is painted at once.
 
         A predicted echo is therefore on the screen before its key is sent.

@@ -12,14 +12,14 @@ from vaulterm.ui.outer_terminal import OuterTerminal
 from vaulterm.ui.render import kitty_graphics as kitty
 from vaulterm.ui.render.blocks import BlockPicture, block_size, draw_blocks
 from vaulterm.ui.render.compositor import Layer, visible_segments
-from vaulterm.ui.render.kitty_graphics import Upload
+from vaulterm.ui.render.kitty_graphics import PictureUpload
 from vaulterm.ui.window import TerminalWindow
 
 MAX_PREPARED_BYTES = 256 * MB  # kitty drops pictures of its own accord above 320 MB
 MAX_PREPARED = 2048
 MAX_OVERLAP = 4  # how often a layer's pictures may cover its area; the lowest are left out
 
-PreparedPicture: TypeAlias = Upload | BlockPicture
+PreparedPicture: TypeAlias = PictureUpload | BlockPicture
 
 
 class PictureRenderer:
@@ -48,13 +48,13 @@ class PictureRenderer:
             return layers, ""
         last_at, self._last_at = self._last_at, {}
         self._in_use = set()
-        shown: list[tuple[int, Placement, Upload]] = []
+        shown: list[tuple[int, Placement, PictureUpload]] = []
         layers = layers[:]
         for index, layer in enumerate(layers):
             if not layer.pictures:
                 continue
             ready = [*self._ready_pictures(layer, last_at)][::-1]
-            shown += [(index, at, each) for at, each in ready if isinstance(each, Upload)]
+            shown += [(index, at, each) for at, each in ready if isinstance(each, PictureUpload)]
             if blocks := [(at, each) for at, each in ready if isinstance(each, BlockPicture)]:
                 layers[index] = layer._replace(rows=draw_blocks(layer.rows, layer.width, blocks))
         if self._uploading:  # the protocol allows no other command between a picture's chunks
@@ -76,7 +76,7 @@ class PictureRenderer:
             self._task.cancel()
         if self._uploading:
             self._outer.write(b"\x1b_Gq=2,m=0;\x1b\\")
-        sent = (each for _, each in self._prepared.values() if isinstance(each, Upload))
+        sent = (each for _, each in self._prepared.values() if isinstance(each, PictureUpload))
         self._outer.write("".join(map(kitty.delete_picture, sent)).encode())
         self._prepared.clear()
 
@@ -113,7 +113,7 @@ class PictureRenderer:
         if self._outer.has_graphics:
             source, size = kitty.upload_region(placement, self._outer.cell_pixels)
             key = (picture.serial, source, size)
-            return key, 4 * size[0] * size[1], partial(Upload, picture, source, size)
+            return key, 4 * size[0] * size[1], partial(PictureUpload, picture, source, size)
         background = (layer.colours or self._outer.colours or DEFAULT_COLOURS).background
         columns, rows = size = block_size(placement)
         make = partial(BlockPicture, placement, background)
@@ -134,7 +134,7 @@ class PictureRenderer:
             self._failed, self._task = key, None
             raise
         self._prepared[key] = weakref.ref(picture), prepared
-        if isinstance(prepared, Upload):
+        if isinstance(prepared, PictureUpload):
             self._uploading = True
             for piece in prepared.pieces:
                 await self._outer.drained()
@@ -144,7 +144,7 @@ class PictureRenderer:
         self._on_ready()
 
     def _uncovered_placements(
-        self, layers: Sequence[Layer], shown: list[tuple[int, Placement, Upload]]
+        self, layers: Sequence[Layer], shown: list[tuple[int, Placement, PictureUpload]]
     ) -> list[tuple[int, str]]:
         """A placement for each rectangle of a picture that no other layer covers."""
         boxes = [layer.rect for layer in layers]
@@ -168,5 +168,7 @@ class PictureRenderer:
             if key not in self._in_use and (crowded or picture() is None):
                 del self._prepared[key]
                 used -= prepared.bytes_used
-                commands += [kitty.delete_picture(prepared)] if isinstance(prepared, Upload) else []
+                commands += (
+                    [kitty.delete_picture(prepared)] if isinstance(prepared, PictureUpload) else []
+                )
         return "".join(commands)

@@ -80,11 +80,11 @@ def wrap(text: str, width: int, style: str = "") -> list[Line]:
         for part in textwrap.wrap(paragraph, max(1, room), break_on_hyphens=False) or [""]:
             # textwrap counts characters, so a part with many wide ones can still be too long.
             line = [Span(part, style)]
-            lines += folded(line, width) if text_width(part) > width else [line]
+            lines += fold_line(line, width) if text_width(part) > width else [line]
     return lines
 
 
-def folded(spans: Line, width: int) -> list[Line]:
+def fold_line(spans: Line, width: int) -> list[Line]:
     """The spans on as many lines as they need, broken at a near space. Nothing is dropped."""
     whole, width = "".join(span.text for span in spans), max(2, width)
     lines: list[Line] = []
@@ -106,7 +106,7 @@ def folded(spans: Line, width: int) -> list[Line]:
     return lines
 
 
-def joined(parts: Iterable[Span], separator: str = " · ") -> Line:
+def join_spans(parts: Iterable[Span], separator: str = " · ") -> Line:
     line: Line = []
     for part in parts:
         if part.text:
@@ -123,7 +123,7 @@ def selection_bar(selected: bool) -> Span:
     return Span("▌" if selected else " ", "blue")
 
 
-def boxed(title: Line, body: Iterable[Line], width: int, border: str = "line") -> list[Line]:
+def draw_box(title: Line, body: Iterable[Line], width: int, border: str = "line") -> list[Line]:
     """A rounded frame, `width` wide in all, with a space inside each side."""
     inner = max(0, width - 4)
     heading = [Span(" "), *fit(title, min(width_of(title), inner - 2)), Span(" ")] if title else []

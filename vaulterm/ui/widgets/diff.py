@@ -13,7 +13,7 @@ from vaulterm.features.review.comments import Comment
 from vaulterm.features.review.patches import DiffLine, escape_hidden
 from vaulterm.ui.input.keymap import Action, moving_actions
 from vaulterm.ui.render.code import ColouredPatch
-from vaulterm.ui.render.spans import Line, Span, fit, folded, selection_bar, wrap
+from vaulterm.ui.render.spans import Line, Span, fit, fold_line, selection_bar, wrap
 from vaulterm.ui.widgets.text import Scrollable
 
 SIDE_BY_SIDE_COLUMNS = 130
@@ -21,7 +21,7 @@ MARGIN_LINES = 2  # kept in view round the cursor
 SIGN_STYLES = {"+": ("added", "green"), "-": ("removed", "red"), " ": ("", "")}
 
 
-class Position(NamedTuple):
+class DiffPosition(NamedTuple):
     line: int  # the index of the patch's line that a row begins with
     part: int = 0  # which of the row's lines on the screen
 
@@ -32,7 +32,7 @@ class DiffView(Scrollable):
     def __init__(self, on_click: Callable[[], object]) -> None:
         super().__init__()
         self.patch: ColouredPatch | None = None
-        self.cursor = Position(0)
+        self.cursor = DiffPosition(0)
         self.range_start: int | None = None
         self.window = Window(self, ignore_content_width=True, ignore_content_height=True)
         self._on_click = on_click
@@ -40,8 +40,8 @@ class DiffView(Scrollable):
         self._width, self._height = 80, 20
         self._comments: Sequence[Comment] = ()
         self._comments_under: dict[int, list[tuple[Comment, str]]] = {}
-        self._drawn: list[Position] = []
-        self._last_cursors: dict[str, Position] = {}  # by the path of each file that was shown
+        self._drawn: list[DiffPosition] = []
+        self._last_cursors: dict[str, DiffPosition] = {}  # by the path of each file that was shown
         self._row = lru_cache(512)(self._lay_out_row)
 
     def show(self, patch: ColouredPatch | None, comments: Sequence[Comment], width: int) -> None:
@@ -56,9 +56,11 @@ class DiffView(Scrollable):
         if not (patch and before and patch.file.path == before.file.path):
             self.range_start = None
             self._above = self._height // 2
-            self.cursor = self._opening_cursor(patch) if patch else Position(0)
+            self.cursor = self._opening_cursor(patch) if patch else DiffPosition(0)
         elif patch is not before:
-            self.cursor = Position(_same_line(before, patch, self.cursor.line), self.cursor.part)
+            self.cursor = DiffPosition(
+                _same_line(before, patch, self.cursor.line), self.cursor.part
+            )
             if self.range_start is not None:
                 self.range_start = _same_line(before, patch, self.range_start)
         self.patch = patch
@@ -104,7 +106,7 @@ class DiffView(Scrollable):
     def go_to(self, index: int, part: int = 0) -> None:
         if self.patch:
             index = self._row_of(min(index, len(self.patch.lines) - 1))
-            self.cursor = Position(index, min(part, len(self._row(index)) - 1))
+            self.cursor = DiffPosition(index, min(part, len(self._row(index)) - 1))
 
     def move(self, by: int) -> None:
         passed = list(islice(self._positions_from(self.cursor, by), abs(by) + 1))
@@ -122,7 +124,7 @@ class DiffView(Scrollable):
         hunks, at = self.patch.hunks if self.patch else [], self.cursor.line
         wanted = bisect_right(hunks, at) if by > 0 else bisect_left(hunks, at) - 1
         if found := 0 <= wanted < len(hunks):
-            self.cursor, self._above = Position(hunks[wanted]), 0
+            self.cursor, self._above = DiffPosition(hunks[wanted]), 0
         return found
 
     def actions(self) -> Sequence[Action]:
@@ -169,9 +171,9 @@ class DiffView(Scrollable):
             return ()
         return self.patch.paired_rows if self.side_by_side else range(len(self.patch.lines))
 
-    def _opening_cursor(self, patch: ColouredPatch) -> Position:
+    def _opening_cursor(self, patch: ColouredPatch) -> DiffPosition:
         changes = (n for n, line in enumerate(patch.lines[:20]) if line.sign in "+-")
-        return self._last_cursors.get(patch.file.path, Position(next(changes, 0)))
+        return self._last_cursors.get(patch.file.path, DiffPosition(next(changes, 0)))
 
     def _row_of(self, index: int) -> int:
         paired = self.patch and self.side_by_side and self.patch.partners.get(index)
@@ -186,7 +188,7 @@ class DiffView(Scrollable):
             self.go_to(rows[-1], sys.maxsize)
             self._above = self._height
 
-    def _positions_from(self, start: Position, direction: int) -> Iterator[Position]:
+    def _positions_from(self, start: DiffPosition, direction: int) -> Iterator[DiffPosition]:
         """The lines of the screen from `start` on, downwards or upwards."""
         rows, step = self._rows, 1 if direction > 0 else -1
         at = bisect_left(rows, start.line)
@@ -194,7 +196,7 @@ class DiffView(Scrollable):
             parts = range(len(self._row(rows[at])))
             if rows[at] == start.line:
                 parts = parts[start.part :] if step > 0 else parts[: start.part + 1]
-            yield from (Position(rows[at], part) for part in parts[::step])
+            yield from (DiffPosition(rows[at], part) for part in parts[::step])
             at += step
 
     def _place_comments(self, patch: ColouredPatch) -> None:
@@ -243,7 +245,7 @@ class DiffView(Scrollable):
         line, digits = self.patch.lines[index], self.patch.digits
         ground, tint = SIGN_STYLES[line.sign]
         room = width - digits - 3
-        parts = folded(self.patch.spans(index, ground, f"{ground}-word"), room)
+        parts = fold_line(self.patch.spans(index, ground, f"{ground}-word"), room)
         number = line.old if side == "old" else line.new
         return [
             [

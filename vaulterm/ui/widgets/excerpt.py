@@ -11,7 +11,16 @@ from vaulterm.smart.agents.screen import has_text
 from vaulterm.terminal.emulator import Row
 from vaulterm.terminal.rows.cells import clip, plain
 from vaulterm.ui.input.keymap import Action, step_actions
-from vaulterm.ui.render.spans import Line, Span, fit, folded, joined, justify, spans_of, width_of
+from vaulterm.ui.render.spans import (
+    Line,
+    Span,
+    fit,
+    fold_line,
+    join_spans,
+    justify,
+    spans_of,
+    width_of,
+)
 from vaulterm.ui.render.strings import printable
 from vaulterm.ui.widgets.text import Scrollable
 
@@ -105,7 +114,7 @@ class ExcerptView(Scrollable):
         for keys in ((" (Space)", " (b)"), (" (Space)", ""), ("", "")):
             more = Span(down and down + keys[0], "yellow", partial(self.scroll, page))
             back = Span(up and up + keys[1], "dim", partial(self.scroll, -page))
-            line = joined([more, back])
+            line = join_spans([more, back])
             if width_of(line) < width:
                 break
         return [Span(" "), *line]
@@ -118,5 +127,5 @@ def _wrap_row(row: Row, width: int) -> list[Line]:
         return [[Span(" "), *spans_of(clip(row, 0, width))]]
     # An emoji sequence is drawn as its separate parts, so it is measured that way too.
     spans = spans_of(clip(row, 0, text_width(text)))
-    first, *rest = folded([Span(printable(span.text), span.style) for span in spans], width)
+    first, *rest = fold_line([Span(printable(span.text), span.style) for span in spans], width)
     return [[Span(" "), *first], *([WRAP_MARK, *line] for line in rest)]

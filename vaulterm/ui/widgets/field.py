@@ -17,7 +17,7 @@ from vaulterm.base.text import clean_lines
 from vaulterm.ui.render.spans import Callback
 from vaulterm.ui.render.strings import printable
 from vaulterm.ui.widgets.keys import is_whole_key
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.errors import EXPECTED
 
 MAX_TEXT_LENGTH = 16384
@@ -26,9 +26,9 @@ MAX_COMPLETIONS = 1000
 
 
 class FieldCompleter(Completer):
-    """Offers what a `Complete` function finds. `idle` is set while none is running."""
+    """Offers what a `CompleteText` function finds. `idle` is set while none is running."""
 
-    def __init__(self, complete: Complete, on_no_completion: Callback) -> None:
+    def __init__(self, complete: CompleteText, on_no_completion: Callback) -> None:
         self.idle = asyncio.Event()
         self.idle.set()
         self._complete = complete
@@ -71,7 +71,7 @@ class Field:
         prompt: str = "",
         secret: bool = False,
         multiline: bool = False,
-        complete: Complete | None = None,
+        complete: CompleteText | None = None,
         on_change: Callback | None = None,
     ) -> None:
         self.placeholder = placeholder

@@ -9,7 +9,7 @@ from prompt_toolkit.layout import AnyContainer, HSplit
 
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.ui.render.spans import Line, Span, button, justify, width_of
-from vaulterm.ui.widgets.text import Lines, Scrollable, Text, gap, is_tall, paragraph
+from vaulterm.ui.widgets.text import LineSource, Scrollable, TextControl, gap, is_tall, paragraph
 from vaulterm.ui.widgets.view import View
 from vaulterm.ui.window import TerminalWindow
 
@@ -85,13 +85,15 @@ class Page(WindowView):
         search: AnyContainer | None = None,
         error: Callable[[], object] = str,
         advice: Callable[[], object] = str,
-        header: Lines = lambda width: [],
+        header: LineSource = lambda width: [],
     ) -> None:
         """Make the body: the title, the optional parts, and `content`, which takes the arrows."""
         self.scroller = content
         head = [search, gap()] if search else []
         messages = paragraph(error, "red"), paragraph(advice, "dim")
-        self.body = HSplit([Text(self._title_lines), *head, *messages, Text(header), content])
+        self.body = HSplit(
+            [TextControl(self._title_lines), *head, *messages, TextControl(header), content]
+        )
 
     def _title_lines(self, width: int) -> list[Line]:
         left, right = [Span(self.title, "key"), Span(f"  {self.summary()}", "dim")], list[Span]()

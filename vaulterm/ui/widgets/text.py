@@ -13,7 +13,7 @@ from vaulterm.base.text import counted
 from vaulterm.ui.input.keymap import Action, moving_actions
 from vaulterm.ui.render.spans import Line, Span, fit, justify, width_of, wrap
 
-Lines: TypeAlias = Callable[[int], Sequence[Line]]  # given the width
+LineSource: TypeAlias = Callable[[int], Sequence[Line]]  # given the width
 TALL_ROWS = 14
 WHEEL_LINES = {MouseEventType.SCROLL_UP: -3, MouseEventType.SCROLL_DOWN: 3}
 
@@ -66,10 +66,10 @@ class LineControl(UIControl):
         """Called for a click that no span takes."""
 
 
-class Text(LineControl):
+class TextControl(LineControl):
     """Lines that are made afresh for each frame, and take no room while there are none."""
 
-    def __init__(self, lines: Lines, *, focusable: bool = False) -> None:
+    def __init__(self, lines: LineSource, *, focusable: bool = False) -> None:
         super().__init__()
         self._make_lines = lines
         self._focusable = focusable
@@ -93,14 +93,16 @@ class Text(LineControl):
         return self.content_of(lines.__getitem__, len(lines), width, height)
 
 
-def paragraph(text: str | Callable[[], object], style: str = "") -> Text:
+def paragraph(text: str | Callable[[], object], style: str = "") -> TextControl:
     """Wrapped text. A function is called at each frame, and may return None or an exception."""
-    return Text(lambda width: wrap(str((text() if callable(text) else text) or ""), width, style))
+    return TextControl(
+        lambda width: wrap(str((text() if callable(text) else text) or ""), width, style)
+    )
 
 
-def gap() -> Text:
+def gap() -> TextControl:
     """A blank line, left out in a short window."""
-    return Text(lambda width: [[]] if is_tall() else [])
+    return TextControl(lambda width: [[]] if is_tall() else [])
 
 
 def optional(part: Callable[[], AnyContainer | None]) -> DynamicContainer:
@@ -111,7 +113,7 @@ def optional(part: Callable[[], AnyContainer | None]) -> DynamicContainer:
 
 def button_row(
     buttons: Callable[[], Line], left: Callable[[], Line] = list, *, focusable: bool = False
-) -> Text:
+) -> TextControl:
     """A dialog's buttons, at the right and wrapped if need be. `left` goes at the left."""
 
     def lines(width: int) -> list[Line]:
@@ -124,7 +126,7 @@ def button_row(
             return [left(), *(justify([], row, width) for row in rows)]
         return [justify([] if n else left(), row, width) for n, row in enumerate(rows)]
 
-    return Text(lines, focusable=focusable)
+    return TextControl(lines, focusable=focusable)
 
 
 class Scrollable(LineControl):
@@ -142,10 +144,10 @@ class Scrollable(LineControl):
         super().mouse_handler(mouse_event)
 
 
-class ScrollingText(Text, Scrollable):
+class ScrollingText(TextControl, Scrollable):
     """Text that scrolls when it is too long, and then says how much is out of view."""
 
-    def __init__(self, lines: Lines) -> None:
+    def __init__(self, lines: LineSource) -> None:
         super().__init__(lines)
         self.top = 0
         self._page = 1

@@ -11,9 +11,9 @@ from prompt_toolkit.layout.layout import Layout, walk
 
 from vaulterm.terminal.input.events import Key
 from vaulterm.ui.input.keymap import Action
-from vaulterm.ui.render.spans import Line, Span, boxed
+from vaulterm.ui.render.spans import Line, Span, draw_box
 from vaulterm.ui.widgets.keys import ActionBindings
-from vaulterm.ui.widgets.text import Scrollable, Text
+from vaulterm.ui.widgets.text import Scrollable, TextControl
 
 
 class View:
@@ -93,9 +93,9 @@ class View:
             left, right = (Window(width=1, char="│", style=self._border_style) for _ in range(2))
             inside = HSplit([body], width=lambda: self.room.columns)
             parts = [
-                Text(lambda width: self._border_lines(width)[:1]),
+                TextControl(lambda width: self._border_lines(width)[:1]),
                 VSplit([left, Window(width=1), inside, Window(width=1), right]),
-                Text(lambda width: self._border_lines(width)[1:]),
+                TextControl(lambda width: self._border_lines(width)[1:]),
             ]
         return Layout(HSplit([self._focus_anchor, *parts], key_bindings=self._action_bindings))
 
@@ -104,4 +104,4 @@ class View:
 
     def _border_lines(self, width: int) -> list[Line]:
         title = [Span(self.title, "strong")] if self.title else []
-        return boxed(title, [], width, self._border_style())
+        return draw_box(title, [], width, self._border_style())

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, TypeAlias
 from msgspec import Struct
 
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.errors import CommandError, NotFound, UsageError
 from vaulterm.workspace.layout.tabs import Tab
 from vaulterm.workspace.pane.pane import Pane
@@ -17,24 +17,24 @@ from vaulterm.workspace.pane.pane import Pane
 BOOLEAN_WORDS = {"on": True, "true": True, "yes": True, "off": False, "false": False, "no": False}
 
 
-class Ask(Struct, frozen=True):
+class ArgumentPrompt(Struct, frozen=True):
     """In `Annotated`: how to ask a person for a text argument."""
 
     label: str
     options: Callable[[Context], Sequence[str]] | None = None
     initial: Callable[[Context], str | None] | None = None
-    complete: Callable[[Context], Complete] | None = None  # Tab completion
+    complete: Callable[[Context], CompleteText] | None = None  # Tab completion
     if_none: str = "There is nothing to choose from."
 
 
-class Range(NamedTuple):
+class NumberRange(NamedTuple):
     """In `Annotated`: the least and the greatest value of a number."""
 
     least: int
     greatest: int
 
 
-DEFAULT_RANGE = Range(0, 999_999_999)
+DEFAULT_RANGE = NumberRange(0, 999_999_999)
 
 
 def saved_hosts(context: Context) -> list[str]:
@@ -42,7 +42,10 @@ def saved_hosts(context: Context) -> list[str]:
 
 
 HostName: TypeAlias = Annotated[
-    str, Ask("Host", saved_hosts, if_none="There are no saved hosts. Add one on the Hosts page.")
+    str,
+    ArgumentPrompt(
+        "Host", saved_hosts, if_none="There are no saved hosts. Add one on the Hosts page."
+    ),
 ]
 
 
@@ -50,7 +53,8 @@ class Argument(Struct, frozen=True):
     """One parameter of a command.
 
     Its type is str, int, float, bool, Pane, Tab, a Literal, or a list of str or of a Literal.
-    `Annotated` may add a string of help, an `Ask` and a `Range`. A float needs a `Range`.
+    `Annotated` may add a string of help, an `ArgumentPrompt`, and a `NumberRange`, which a float
+    must have.
     """
 
     name: str
@@ -58,9 +62,9 @@ class Argument(Struct, frozen=True):
     required: bool
     default: object
     choices: tuple[str, ...]
-    ask: Ask
+    ask: ArgumentPrompt
     help: str
-    range: Range
+    range: NumberRange
 
     @classmethod
     def of(cls, parameter: inspect.Parameter, hint: Any) -> "Argument":
@@ -75,7 +79,7 @@ class Argument(Struct, frozen=True):
         if typing.get_origin(item) is Literal:
             item, choices = str, typing.get_args(item)
         supported = (str,) if is_list else (str, int, bool, Pane, Tab)
-        if item not in supported and not (hint is float and Range in metadata):
+        if item not in supported and not (hint is float and NumberRange in metadata):
             raise TypeError(f"A command cannot take {name}: {hint}")
         return cls(
             name,
@@ -83,9 +87,9 @@ class Argument(Struct, frozen=True):
             parameter.default is parameter.empty,
             None if parameter.default is parameter.empty else parameter.default,
             choices,
-            metadata.get(Ask) or Ask(name.replace("_", " ").capitalize()),
+            metadata.get(ArgumentPrompt) or ArgumentPrompt(name.replace("_", " ").capitalize()),
             metadata.get(str, ""),
-            metadata.get(Range, DEFAULT_RANGE),
+            metadata.get(NumberRange, DEFAULT_RANGE),
         )
 
     @property

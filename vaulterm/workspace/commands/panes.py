@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Annotated, get_args
 
 from vaulterm.system import environment
-from vaulterm.workspace.commands.arguments import Ask, HostName, saved_hosts
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, HostName, saved_hosts
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section, never
+from vaulterm.workspace.commands.registry import CommandSection, never
 from vaulterm.workspace.commands.tabs import close_panes, place_for_new_pane
 from vaulterm.workspace.completion import local_paths
 from vaulterm.workspace.errors import CommandError
@@ -22,7 +22,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.transcript import Transcript, read_lines, text_to_copy
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Panes")
+command = CommandSection("Panes")
 ONE_PANE = "This tab has one pane. Split it first."
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
@@ -44,7 +44,7 @@ def _declare_split(axis: Axis, key: str) -> None:
 
     @command(f"split.{axis}-on", f"Split {axis.title()} on Another Host")
     async def split_on(
-        ctx: Context, host: Annotated[str, Ask("Host", _host_choices)], pane: Pane
+        ctx: Context, host: Annotated[str, ArgumentPrompt("Host", _host_choices)], pane: Pane
     ) -> str:
         """Split, asking which host the new pane is on. Gives the new pane."""
         return await split(ctx, host, pane=pane)
@@ -161,7 +161,9 @@ def _tab_choices(ctx: Context) -> list[str]:
 
 
 @command("pane.move", "Move Pane to Tab", key="!")
-async def move(ctx: Context, to: Annotated[str, Ask("Tab", _tab_choices)], pane: Pane) -> None:
+async def move(
+    ctx: Context, to: Annotated[str, ArgumentPrompt("Tab", _tab_choices)], pane: Pane
+) -> None:
     """Move the pane to a tab, by number or id, or with `new` to a tab of its own."""
     workspace, word = ctx.workspace, to.partition(" ")[0].lower()
     target = None
@@ -219,7 +221,10 @@ def _default_file_name(ctx: Context) -> str:
 
 
 SavedFile = Annotated[
-    str, Ask("File on this computer", initial=_default_file_name, complete=lambda ctx: local_paths)
+    str,
+    ArgumentPrompt(
+        "File on this computer", initial=_default_file_name, complete=lambda ctx: local_paths
+    ),
 ]
 
 

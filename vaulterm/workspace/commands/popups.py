@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from vaulterm.transport.scripts import RUN_IN_USER_SHELL
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Panes")
+command = CommandSection("Panes")
 _BY_USERS_SHELL = ("sh", "-c", RUN_IN_USER_SHELL, "sh")
 
 

@@ -15,9 +15,9 @@ from vaulterm.workspace.commands.context import PERSON, SCRIPT, Caller, Context,
 from vaulterm.workspace.errors import CommandError, Forbidden, UsageError
 from vaulterm.workspace.windows.window import NO_WINDOW, Window
 
-Handler: TypeAlias = Callable[..., Awaitable[Any]]
+CommandHandler: TypeAlias = Callable[..., Awaitable[Any]]
 P = ParamSpec("P")
-H = TypeVar("H", bound=Handler)
+H = TypeVar("H", bound=CommandHandler)
 
 
 def never(window: Window) -> bool:
@@ -26,7 +26,7 @@ def never(window: Window) -> bool:
 
 
 @dataclass(frozen=True)
-class Tool:
+class McpTool:
     """How a command appears as an MCP tool."""
 
     name: str
@@ -40,7 +40,7 @@ class Tool:
 class Command:
     """One action. It decorates its handler, whose signature and docstring complete it."""
 
-    declared_in: "Section"
+    declared_in: "CommandSection"
     name: str = ""  # for keys, the Command Center and `vaulterm do`; empty if it has only a route
     title: str = ""
     _: KW_ONLY
@@ -53,7 +53,7 @@ class Command:
     route: str | None = None  # such as "GET /api/panes/{pane}", where `pane` is an argument
     blocks: bool = False  # its request can take long, and is cancelled when the client leaves
     subcommand: str | None = None  # `vaulterm SUBCOMMAND` calls its route
-    tool: Tool | None = None  # an MCP tool that calls the route
+    tool: McpTool | None = None  # an MCP tool that calls the route
     for_mcp: bool = False  # MCP clients may call its route, though it is no tool
 
     def __post_init__(self) -> None:
@@ -63,7 +63,7 @@ class Command:
     def __call__(self, handler: H) -> H:
         hints = typing.get_type_hints(handler, include_extras=True)
         parameters = list(inspect.signature(handler).parameters.values())[1:]
-        self.handler: Handler = handler
+        self.handler: CommandHandler = handler
         self.description = self.description or inspect.getdoc(handler) or ""
         self.arguments = tuple(Argument.of(each, hints[each.name]) for each in parameters)
         self.declared_in.declared.append(self)
@@ -101,7 +101,7 @@ def _as_method(make: Callable[P, Command]) -> Callable[P, Command]:
 
 
 @dataclass(eq=False)
-class Section:
+class CommandSection:
     """The commands of one topic. Calling it with the fields of a `Command` gives the decorator."""
 
     title: str
@@ -121,7 +121,7 @@ class Section:
 class Registry:
     """Every command of one hub. Iterating and indexing give those that have a name."""
 
-    def __init__(self, app: App, sections: Iterable[Section]) -> None:
+    def __init__(self, app: App, sections: Iterable[CommandSection]) -> None:
         self.app = app
         self._sections = list(sections)
         self.declared = [each for section in self._sections for each in section.declared]
@@ -194,10 +194,10 @@ class Registry:
         if command.declared_in.needs_window and not context.interactive:
             context = Context(self.app, windows.latest, context.caller)
         window = context.window
-        moves = window.moves
+        moves = window.focus_moves
         with windows.acting_for(window), environment.in_folder(folder):
             result = await command.handler(context, **values)
-        moved_to = window.focused if window.moves != moves else None
+        moved_to = window.focused if window.focus_moves != moves else None
         if command.navigates and moved_to and not context.interactive:
             windows.latest.go_to(moved_to)
         return result

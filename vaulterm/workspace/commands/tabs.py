@@ -7,9 +7,9 @@ from vaulterm.base.text import clean
 from vaulterm.config.models import Host
 from vaulterm.terminal.schemes.catalog import find_scheme
 from vaulterm.workspace.app import describe_what_ends
-from vaulterm.workspace.commands.arguments import Ask, HostName
+from vaulterm.workspace.commands.arguments import ArgumentPrompt, HostName
 from vaulterm.workspace.commands.context import Context
-from vaulterm.workspace.commands.registry import Section
+from vaulterm.workspace.commands.registry import CommandSection
 from vaulterm.workspace.completion import complete_from
 from vaulterm.workspace.errors import CommandError, NotFound
 from vaulterm.workspace.layout.tabs import Tab, TabColour
@@ -17,7 +17,7 @@ from vaulterm.workspace.pane.pane import Pane, PaneStart
 from vaulterm.workspace.pane.place import agent_list
 from vaulterm.workspace.windows.window import Window
 
-command = Section("Tabs")
+command = CommandSection("Tabs")
 NAME_LIMIT = 60
 INHERIT = "Use tab / default"
 TAB_INHERIT = "Use host / default"
@@ -27,11 +27,11 @@ def _tab_name(ctx: Context) -> str | None:
     return ctx.window.active.name if ctx.window.active else None
 
 
-SchemeName = Annotated[str, Ask("Scheme", lambda ctx: [INHERIT, *ctx.stores.schemes])]
-TabScheme = Annotated[str, Ask("Scheme", lambda ctx: [TAB_INHERIT, *ctx.stores.schemes])]
+SchemeName = Annotated[str, ArgumentPrompt("Scheme", lambda ctx: [INHERIT, *ctx.stores.schemes])]
+TabScheme = Annotated[str, ArgumentPrompt("Scheme", lambda ctx: [TAB_INHERIT, *ctx.stores.schemes])]
 IslandName = Annotated[
     str,
-    Ask(
+    ArgumentPrompt(
         "Name of the island. Tabs in one island stand together, and can be folded away.",
         complete=lambda ctx: complete_from(lambda: ctx.workspace.tabs.islands),
     ),
@@ -148,7 +148,7 @@ async def last_tab(ctx: Context) -> None:
 
 @command("tab.rename", "Rename Tab", key=",")
 async def rename(
-    ctx: Context, name: Annotated[str, Ask("Name", initial=_tab_name)], tab: Tab
+    ctx: Context, name: Annotated[str, ArgumentPrompt("Name", initial=_tab_name)], tab: Tab
 ) -> None:
     """Give the tab a name of its own."""
     tab.name = clean(name, NAME_LIMIT).strip() or None

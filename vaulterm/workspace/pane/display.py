@@ -11,17 +11,17 @@ from vaulterm.terminal.images.picture import Placement
 
 BEGIN_UPDATE = b"\x1b[?2026h"
 END_UPDATE = b"\x1b[?2026l"
-LONGEST_UPDATE_SECONDS = 1.0  # a program that never ends its update does not freeze the pane
-LONGEST_ECHO_BYTES = 256
+MAX_UPDATE_SECONDS = 1.0  # a program that never ends its update does not freeze the pane
+MAX_ECHO_BYTES = 256
 COMPACT_AFTER_BYTES = 65536
 COMPACT_AFTER_SECONDS = 5.0
 COMPACT_TURN_SECONDS = 0.004
 READ_PAUSE_SECONDS = 0.001
 READING_TURNS = 8  # between two compactions, each of which walks the whole scrollback
 
-Frame: TypeAlias = tuple[Sequence[Row], Cursor]
+PaneFrame: TypeAlias = tuple[Sequence[Row], Cursor]
 # Why the screen changed. "echo" is output short enough to be a key's echo; "guess" is a prediction.
-Change: TypeAlias = Literal["output", "echo", "guess"]
+ScreenChange: TypeAlias = Literal["output", "echo", "guess"]
 
 
 class Display:
@@ -31,17 +31,17 @@ class Display:
         self,
         emulator: Emulator,
         on_feedback: Callable[[Feedback], None],
-        on_change: Callable[[Change], None],
+        on_change: Callable[[ScreenChange], None],
     ) -> None:
         self.emulator = emulator
         self._visible = False
-        self.overlay: Callable[[Frame], Frame] | None = None
+        self.overlay: Callable[[PaneFrame], PaneFrame] | None = None
         self.find_pictures: Callable[[Sequence[Row], int], Sequence[Placement]] = lambda *_: ()
         self.pictures: Sequence[Placement] = ()  # in the rows of the last frame
         self.on_change = on_change
         self.on_output: Callable[[bytes], None] = lambda _: None
         self._on_feedback = on_feedback
-        self._last_frame: Frame | None = None
+        self._last_frame: PaneFrame | None = None
         self._update_began: float | None = None
         self._update_overdue = Timer(self.repaint)
         self._bytes_since_compaction = 0
@@ -76,23 +76,23 @@ class Display:
                 data = data[begin:]
         self._write(data)
         if self._visible:
-            self.on_change("echo" if len(data) <= LONGEST_ECHO_BYTES else "output")
+            self.on_change("echo" if len(data) <= MAX_ECHO_BYTES else "output")
 
     def repaint(self) -> None:
         if self._visible:
             self.on_change("output")
 
-    def frame(self) -> Frame:
+    def frame(self) -> PaneFrame:
         frame = self.finished_frame()
         return self.overlay(frame) if self.overlay else frame
 
-    def finished_frame(self) -> Frame:
+    def finished_frame(self) -> PaneFrame:
         """The screen, or during a synchronized update the one from before it."""
         if not self.emulator.synchronizing:
             self._update_began = None
         elif self._last_frame is not None:
             self._update_began = self._update_began or monotonic()
-            if (left := self._update_began + LONGEST_UPDATE_SECONDS - monotonic()) > 0:
+            if (left := self._update_began + MAX_UPDATE_SECONDS - monotonic()) > 0:
                 self._update_overdue.schedule(left)
                 return self._last_frame
         self._last_frame = tuple(self.emulator.screen_rows()), self.emulator.cursor

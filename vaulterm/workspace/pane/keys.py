@@ -38,7 +38,7 @@ class SilenceDetector:
         self._unanswered_since: float | None = None
         self._timer = Timer(self._check_silence)
 
-    def typed(self, *, probed: bool) -> None:
+    def expect_answer(self, *, probed: bool) -> None:
         """Start waiting for an answer, if there is a probe: a program may well ignore a key."""
         if probed and self._unanswered_since is None:
             self._unanswered_since = monotonic()

@@ -11,9 +11,9 @@ from vaulterm.terminal.prediction.keystrokes import read_keystroke
 from vaulterm.terminal.prediction.predictor import Predictor
 from vaulterm.terminal.prediction.round_trip import RoundTrip
 from vaulterm.terminal.prediction.safety import ForegroundFacts, ScreenFacts
-from vaulterm.workspace.pane.display import Display, Frame
+from vaulterm.workspace.pane.display import Display, PaneFrame
 
-Mode: TypeAlias = Literal["auto", "on", "off"]
+PredictionMode: TypeAlias = Literal["auto", "on", "off"]
 
 START_SECONDS = 0.03  # prediction starts at this round trip
 STOP_SECONDS = 0.02  # and stops below this one
@@ -41,7 +41,7 @@ class LocalEcho:
         self._display = display
         self._pane = pane
         self._on_change = on_change
-        self._mode: Mode = "auto"
+        self._mode: PredictionMode = "auto"
         self._remote = False
         self._round_trip = RoundTrip(0.0)
         self._predictor: Predictor | None = None
@@ -49,11 +49,11 @@ class LocalEcho:
         display.on_output = self._output_received
 
     @property
-    def mode(self) -> Mode:
+    def mode(self) -> PredictionMode:
         return self._mode
 
     @mode.setter
-    def mode(self, mode: Mode) -> None:
+    def mode(self, mode: PredictionMode) -> None:
         self._mode = mode
         self._apply_round_trip()
 
@@ -64,7 +64,7 @@ class LocalEcho:
         self._set_predictor(None)
         self._apply_round_trip()
 
-    def typed(self, data: bytes, *, by_user: bool) -> None:
+    def input_sent(self, data: bytes, *, by_user: bool) -> None:
         now = monotonic()
         self._round_trip.record_input(data, now)
         if predictor := self._predictor:
@@ -105,7 +105,7 @@ class LocalEcho:
         self._predictor = predictor
         self._display.overlay = self._with_guess if predictor else None
 
-    def _with_guess(self, frame: Frame) -> Frame:
+    def _with_guess(self, frame: PaneFrame) -> PaneFrame:
         predictor, now = self._predictor, monotonic()
         assert predictor is not None
         self._update_screen(predictor, frame, now)
@@ -117,7 +117,7 @@ class LocalEcho:
         guessed = (*rows[: line.y], line.row(), *rows[line.y + 1 :])
         return guessed, cursor._replace(x=line.x, y=line.y)
 
-    def _update_screen(self, predictor: Predictor, frame: Frame, now: float) -> None:
+    def _update_screen(self, predictor: Predictor, frame: PaneFrame, now: float) -> None:
         emulator = self._display.emulator
         predictor.record_screen(
             ScreenFacts(*frame, emulator.size[0], emulator.modes, self._foreground_facts()), now

@@ -9,8 +9,8 @@ from time import perf_counter
 from vaulterm.transport.session import Session
 
 TURN_SECONDS = 0.004  # parsing that one pane gets in one turn of the event loop
-SMALLEST_SLICE = 2048
-LARGEST_SLICE = 65536
+MIN_SLICE_BYTES = 2048
+MAX_SLICE_BYTES = 65536
 # While the user types elsewhere, a hidden flood gets this many bytes and then rests. That stalls
 # its SSH window, which leaves the connection clear for the echo.
 YIELDING_BYTES = 32768
@@ -30,7 +30,7 @@ class OutputQueue:
         self._parse = parse
         self._should_yield = should_yield
         self._waiting: deque[bytes | Callable[[], None]] = deque()
-        self._slice_bytes = SMALLEST_SLICE
+        self._slice_bytes = MIN_SLICE_BYTES
         self._turn_seconds = 0.0
         self._bytes_since_rest = 0
         self._paused = False
@@ -93,9 +93,9 @@ class OutputQueue:
         self._turn_seconds += took
         self._bytes_since_rest += len(data)
         if took > TURN_SECONDS:
-            self._slice_bytes = max(SMALLEST_SLICE, self._slice_bytes // 2)
+            self._slice_bytes = max(MIN_SLICE_BYTES, self._slice_bytes // 2)
         elif took < TURN_SECONDS / 4 and len(data) == self._slice_bytes:
-            self._slice_bytes = min(LARGEST_SLICE, self._slice_bytes * 2)
+            self._slice_bytes = min(MAX_SLICE_BYTES, self._slice_bytes * 2)
 
     def _end_rest(self) -> None:
         self._bytes_since_rest = 0

@@ -36,7 +36,7 @@ from vaulterm.terminal.schemes.catalog import Scheme
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.session import Redraw, Session, SessionListener, SessionState
 from vaulterm.workspace.errors import explain_error
-from vaulterm.workspace.pane.display import Change, Display
+from vaulterm.workspace.pane.display import Display, ScreenChange
 from vaulterm.workspace.pane.keys import SilenceDetector, WaitingKeys, count_enters
 from vaulterm.workspace.pane.local_echo import LocalEcho
 from vaulterm.workspace.pane.output_queue import OutputQueue
@@ -44,9 +44,9 @@ from vaulterm.workspace.pane.question_log import QuestionLog
 from vaulterm.workspace.pane.redraws import ScreenRedrawer
 from vaulterm.workspace.pane.sensor import Sensor
 
-Writer: TypeAlias = Literal["user", "client"]
+InputSource: TypeAlias = Literal["user", "client"]
 NO_STATUS = Status(settled=True)
-DRIVER_SECONDS = 5.0
+TYPING_CLIENT_SECONDS = 5.0
 MAX_PIXEL_SIZE = 0xFFFF  # what a terminal device can hold
 
 
@@ -83,7 +83,9 @@ class Pane:
         self.host = host
         self.start = start
         self.emulator = emulator
-        self.display = Display(emulator, self._handle_feedback, partial(events.drew.emit, self))
+        self.display = Display(
+            emulator, self._handle_feedback, partial(events.screen_changed.emit, self)
+        )
         self.echo = LocalEcho(self.display, self, partial(events.latency_changed.emit, self))
         self.state = SessionState("connecting")
         self.feature_data = dict(start.feature_data)  # saved and restored with the pane
@@ -93,18 +95,18 @@ class Pane:
         self.client: str | None = None  # the ssh or container client in its foreground
         self.scheme: Scheme | None = None
         self.branch: str | None = None  # of its folder, while it has an agent or names its tab
-        self.last_writer: Writer = "user"
-        self.driver: str | None = None  # the client that wrote to it a moment ago
+        self.last_writer: InputSource = "user"
+        self.typing_client: str | None = None  # the client that wrote to it a moment ago
         self.silence = SilenceDetector(partial(events.latency_changed.emit, self))
         self.looking = False
         self.closed = False
         self._events = events
         self._emitted_status = NO_STATUS
         self._colours: Colours | None = None
-        self._driver_timeout = Timer(partial(self.set_driver, None))
+        self._typing_client_timer = Timer(partial(self.set_typing_client, None))
         self._login_status: Status | None = None
         self._focused = False
-        self._told_unfocused = False
+        self._reported_unfocused = False
         self._last_cwd = start.cwd
         self._had_shell = False
         self._typed_ahead = WaitingKeys("the shell has not started yet", self.show_notice)
@@ -181,7 +183,7 @@ class Pane:
         in_tmux = (process for pane in self.report.tmux for process in pane.foreground)
         return [process.pid for process in (self.report.shell, *self.report.foreground, *in_tmux)]
 
-    def write(self, data: bytes, writer: Writer = "user") -> None:
+    def write(self, data: bytes, writer: InputSource = "user") -> None:
         """Type into it. Keys wait for a shell that is starting, and are dropped while offline."""
         if self.state.question is not None:
             self.session.write(data)
@@ -235,32 +237,32 @@ class Pane:
             self.feature_data = {k: v for k, v in data.items() if v is not None}
             self._events.feature_data_changed.emit(self)
 
-    def _send(self, data: bytes, writer: Writer) -> None:
+    def _send(self, data: bytes, writer: InputSource) -> None:
         if self.state.connection == "connecting":
             self._typed_ahead.add(data)
         if not data or not self.connected:
             return
         try:
-            self.echo.typed(data, by_user=writer == "user")  # first, since it paints
+            self.echo.input_sent(data, by_user=writer == "user")  # first, since it paints
         finally:
             self.session.write(data)
-        self.question_log.typed(data, self.report, self.status.questions, self.emulator.modes)
+        self.question_log.input_sent(data, self.report, self.status.questions, self.emulator.modes)
         writer_before, self.last_writer = self.last_writer, writer
-        self.silence.typed(probed=self.report is not None and self.host is not None)
-        self.tell(KeysTyped(count_enters(data)))
+        self.silence.expect_answer(probed=self.report is not None and self.host is not None)
+        self.handle_event(KeysTyped(count_enters(data)))
         if writer != writer_before:
             self._events.writer_changed.emit(self)
 
     def forget_typed_ahead(self) -> None:
         self._typed_ahead.take()
 
-    def set_driver(self, client: str | None) -> None:
+    def set_typing_client(self, client: str | None) -> None:
         """Show for a moment that a client is typing here."""
-        self._driver_timeout.cancel()
+        self._typing_client_timer.cancel()
         if client:
-            self._driver_timeout.schedule(DRIVER_SECONDS)
-        if client != self.driver:
-            self.driver = client
+            self._typing_client_timer.schedule(TYPING_CLIENT_SECONDS)
+        if client != self.typing_client:
+            self.typing_client = client
             self._events.writer_changed.emit(self)
 
     def set_host(self, host: Host) -> None:
@@ -291,9 +293,9 @@ class Pane:
         if question is not None and announce and self.sensor:
             self._apply_watcher_effect(news)
 
-    def tell(self, event: PaneEvent) -> None:
+    def handle_event(self, event: PaneEvent) -> None:
         if self.sensor:
-            self.sensor.tell(event)
+            self.sensor.handle_event(event)
 
     def resize(self, columns: int, rows: int, cell_pixels: tuple[int, int] | None = None) -> None:
         self._allotted_size = (columns, rows)
@@ -308,7 +310,7 @@ class Pane:
             self._pixels = pixels
             self.session.resize(*size, *pixels)
         if resized:
-            self.tell(Resized(size[0]))
+            self.handle_event(Resized(size[0]))
 
     def set_min_rows(self, rows: int) -> None:
         """Keep it at least this tall, so that its program draws what it would cut. 0 undoes it."""
@@ -322,7 +324,7 @@ class Pane:
             self._report_focus()
         if looking != self.looking:
             self.looking = looking
-            self.tell(LookingChanged(looking))
+            self.handle_event(LookingChanged(looking))
 
     def set_smart(self, catalog: Catalog | None) -> None:
         """Watch it with this catalog, or with None stop watching."""
@@ -342,9 +344,9 @@ class Pane:
             )
             if self.start.memory and not self._had_shell:
                 self.sensor.restore(self.start.memory)
-            self.tell(Resized(self.emulator.size[0]))
-            self.tell(LookingChanged(self.looking))
-            self._tell_sensor_state()
+            self.handle_event(Resized(self.emulator.size[0]))
+            self.handle_event(LookingChanged(self.looking))
+            self._send_state_to_sensor()
         else:
             self._emit_status()
         self.session.set_smart(catalog is not None)
@@ -354,7 +356,7 @@ class Pane:
         self.closed = True
         self.output_queue.close()
         self.graphics.close()
-        self._driver_timeout.cancel()
+        self._typing_client_timer.cancel()
         self.echo.close()
         self.silence.stop()
         if self.sensor:
@@ -383,10 +385,10 @@ class Pane:
                 self.silence.server_answered()
                 self.echo.process_report_received(report)
             self.report = report if isinstance(report, ProcessReport) else None
-            self.sensor.tell(report)
+            self.sensor.handle_event(report)
 
     def show_notice(self, text: str) -> None:
-        self._events.noted.emit(self, text)
+        self._events.notice_raised.emit(self, text)
 
     def _redrawn(self) -> None:
         if self.sensor:
@@ -407,7 +409,7 @@ class Pane:
 
     def _feed(self, sensor: Sensor | None, data: bytes) -> None:
         if sensor and sensor.status.questions:
-            self.question_log.printed(data, self.report)
+            self.question_log.output_received(data, self.report)
         # The sensor must see a sequence before it takes effect. Plain text is painted first.
         readers = [sensor.feed, self.display.feed] if sensor else [self.display.feed]
         for feed in readers if b"\x1b" in data else reversed(readers):
@@ -415,13 +417,13 @@ class Pane:
                 feed(data)
             except Exception as error:  # It must cost neither the output nor the other panes.
                 self.show_notice(explain_error(error))
-        if not self._focused and not self._told_unfocused:
+        if not self._focused and not self._reported_unfocused:
             self._report_focus()
 
     def _report_focus(self) -> None:
         # A program that turns reports on while hidden assumes that it has focus until told.
         report = encode_focus(self._focused, self.emulator.modes)
-        self._told_unfocused = bool(report) and not self._focused
+        self._reported_unfocused = bool(report) and not self._focused
         if report:
             self.session.reply(report)
 
@@ -442,21 +444,21 @@ class Pane:
             self._had_shell = True
         elif self.ended:
             self.report = None
-        self._tell_sensor_state()
+        self._send_state_to_sensor()
         if state.connection != "connecting":
             early = self._typed_ahead.take()
             if not state.resumed:  # they were meant for a prompt, not for whatever runs there
                 self.write(early)
         self._events.connection_changed.emit(self)
 
-    def _tell_sensor_state(self) -> None:
+    def _send_state_to_sensor(self) -> None:
         state = self.state
         if self.connected:
-            self.tell(SessionStarted(state.resumed))
+            self.handle_event(SessionStarted(state.resumed))
         elif state.problem and state.exit_code is None and self.session.kept_id is None:
-            self.tell(LinkLost())
+            self.handle_event(LinkLost())
         if self.ended:
-            self.tell(SessionEnded(state.exit_code))
+            self.handle_event(SessionEnded(state.exit_code))
 
     def _status_changed(self) -> None:
         if (folder := self.cwd) and folder != self._last_cwd:
@@ -485,17 +487,17 @@ class Pane:
         elif isinstance(effect, SuggestIntegration):
             self._events.integration_suggested.emit(self)
         else:
-            self._events.notified.emit(self, effect)
+            self._events.news_raised.emit(self, effect)
 
     def _handle_feedback(self, feedback: Feedback) -> None:
         if feedback.replies:
             self.session.reply(feedback.replies)
         if feedback.bell:
-            self._events.rang.emit(self)
+            self._events.bell_rang.emit(self)
         if feedback.clipboard is not None:
-            self._events.copied.emit(feedback.clipboard, False)
+            self._events.text_copied.emit(feedback.clipboard, False)
         if feedback.primary is not None:
-            self._events.copied.emit(feedback.primary, True)
+            self._events.text_copied.emit(feedback.primary, True)
 
 
 class PaneEvents:
@@ -504,12 +506,12 @@ class PaneEvents:
     def __init__(self) -> None:
         self.opened: Signal[[Pane]] = Signal()
         self.closed: Signal[[Pane]] = Signal()
-        self.drew: Signal[[Pane, Change]] = Signal()  # only while it is visible
+        self.screen_changed: Signal[[Pane, ScreenChange]] = Signal()  # only while it is visible
 
         self.connection_changed: Signal[[Pane]] = Signal()  # `state`
         self.became_ready: Signal[[Pane]] = Signal()  # `session.ready`, if later than that
         self.host_changed: Signal[[Pane]] = Signal()  # its host was saved, renamed or edited
-        self.writer_changed: Signal[[Pane]] = Signal()  # `last_writer` or `driver`
+        self.writer_changed: Signal[[Pane]] = Signal()  # `last_writer` or `typing_client`
         self.latency_changed: Signal[[Pane]] = Signal()  # the shown round trip, or a silent server
         self.scheme_changed: Signal[[Pane]] = Signal()
         self.feature_data_changed: Signal[[Pane]] = Signal()
@@ -520,11 +522,15 @@ class PaneEvents:
         self.ports_changed: Signal[[Pane]] = Signal()  # what it listens on, or its addresses
         self.status_changed: Signal[[Pane]] = Signal()  # any part, after the four above
 
-        self.notified: Signal[[Pane, News]] = Signal()  # it has news for the user
+        self.news_raised: Signal[[Pane, News]] = Signal()  # it has news for the user
         self.integration_suggested: Signal[[Pane]] = Signal()
-        self.noted: Signal[[Pane, str]] = Signal()  # a remark, such as that keys were dropped
-        self.rang: Signal[[Pane]] = Signal()
-        self.copied: Signal[[str, bool]] = Signal()  # by a program; True for the primary selection
+        self.notice_raised: Signal[[Pane, str]] = (
+            Signal()
+        )  # a remark, such as that keys were dropped
+        self.bell_rang: Signal[[Pane]] = Signal()
+        self.text_copied: Signal[[str, bool]] = (
+            Signal()
+        )  # by a program; True for the primary selection
 
     def emit_status(self, pane: Pane, before: Status) -> None:
         """Emit the signals for what differs between `before` and the pane's status."""

@@ -45,14 +45,14 @@ class QuestionLog:
         self._terminals: dict[str | None, QuestionHistory] = {}
         self._own_input = False
 
-    def at(self, tmux_pane: str | None) -> QuestionHistory:
+    def history_of(self, tmux_pane: str | None) -> QuestionHistory:
         if tmux_pane not in self._terminals:
             if len(self._terminals) >= MAX_TERMINALS:
                 del self._terminals[next(iter(self._terminals))]
             self._terminals[tmux_pane] = QuestionHistory()
         return self._terminals[tmux_pane]
 
-    def typed(
+    def input_sent(
         self, data: bytes, report: ProcessReport | None, questions: Sequence[Question], modes: Modes
     ) -> None:
         """Any key but an arrow may be an answer. In tmux it goes to the active window."""
@@ -60,7 +60,7 @@ class QuestionLog:
             return
         active = (pane.id for pane in report.tmux if pane.active) if report else ()
         for place in (None, *active):
-            terminal = self.at(place)
+            terminal = self.history_of(place)
             asked = any(q.tmux_pane == place and q.since > terminal.ended_at for q in questions)
             reads_keys = not place and (modes.alternate_screen or modes.application_cursor)
             terminal.key_awaited = len(data) == 1 and (asked or reads_keys)
@@ -69,10 +69,10 @@ class QuestionLog:
             if not _ARROWS.fullmatch(data):
                 terminal.end()
 
-    def printed(self, data: bytes, report: ProcessReport | None) -> None:
+    def output_received(self, data: bytes, report: ProcessReport | None) -> None:
         """A program that reads whole lines has given up its prompt once it leaves that line."""
         if report and report.reading and report.reading.in_line_mode and _LEAVES_LINE.search(data):
-            self.at(None).end()
+            self.history_of(None).end()
 
     @contextlib.contextmanager
     def own_input(self) -> Iterator[None]:

@@ -43,7 +43,7 @@ class Sensor:
         self._on_effect = on_effect
         self._request_probe = request_probe
         self._probe_requested = False
-        self._tick_timer = Timer(lambda: self.tell(Tick()))
+        self._tick_timer = Timer(lambda: self.handle_event(Tick()))
         self._screen_timer = Timer(self.read_screen)
         self._screen_unread = True
         self._echo_unread = False
@@ -62,7 +62,7 @@ class Sensor:
             self._screen_cleared()
         self._sync_with_watcher(self._watcher.feed(data, monotonic()))
 
-    def tell(self, event: PaneEvent) -> None:
+    def handle_event(self, event: PaneEvent) -> None:
         if isinstance(event, ProcessReport) and self._screen_unread and self._watcher.wants_screen:
             self.read_screen()  # new evidence must not be weighed against an old screen
         if isinstance(event, KeysTyped):
@@ -86,7 +86,9 @@ class Sensor:
             for row in range(max(0, cursor.y - MAX_ECHO_ROWS), min(cursor.y, len(lines)))
             if emulator.is_wrapped(emulator.history_size + row)
         )
-        self.tell(ScreenSeen(lines, cursor.y, cursor.x, alternate, not cursor.visible, wrapped))
+        self.handle_event(
+            ScreenSeen(lines, cursor.y, cursor.x, alternate, not cursor.visible, wrapped)
+        )
         if self._echo_unread and (self.status.kind != "shell" or self.status.state == "running"):
             self.read_echo()
 
@@ -107,7 +109,7 @@ class Sensor:
             to_edge = bool(emulator.text_between(Point(last, end.column - 1), end))
             truncated = emulator.is_wrapped(last) or (first and emulator.is_wrapped(first - 1))
             typed = whole_command_line(text, self._prompt, to_edge=to_edge)
-            self.tell(LineEchoed(text, None if truncated or self._lines_mixed else typed))
+            self.handle_event(LineEchoed(text, None if truncated or self._lines_mixed else typed))
 
     def explain(self) -> list[Evidence]:
         return self._watcher.explain(monotonic())

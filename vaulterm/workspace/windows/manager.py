@@ -21,7 +21,7 @@ from vaulterm.workspace.workspace import Notice, Workspace
 
 T = TypeVar("T")
 MAX_WINDOWS = 100
-LONGEST_BANNER = 600
+MAX_BANNER_LENGTH = 600
 ARRIVAL_SECONDS = 1.5  # a launch begins its login just before its window attaches
 
 # A number and not the window, which long-lived tasks would keep in memory after it has gone.
@@ -35,14 +35,14 @@ class WindowManager:
     def __init__(self, workspace: Workspace, launch_environment: Environment) -> None:
         self.workspace = workspace
         self.unattended = UnattendedWindow(workspace, launch_environment)
-        self.arrived: Signal[[Window]] = Signal()
-        self.switched: Signal[[]] = Signal()  # another window is now the one last used
+        self.window_attached: Signal[[Window]] = Signal()
+        self.latest_changed: Signal[[]] = Signal()  # another window is now the one last used
         self._by_use: list[Window] = []  # the latest is last
         self._by_typing: list[Window] = []  # likewise; attaching is a use, but not typing
         self._has_window = asyncio.Event()
         self.script = ScriptWindow(lambda: self._acting_window)
         workspace.rearranged.connect(self._arrange)
-        workspace.announced.connect(self.announce)
+        workspace.notice_announced.connect(self.announce)
 
     def __iter__(self) -> Iterator[Window]:
         return iter(tuple(self._by_use))
@@ -93,8 +93,8 @@ class WindowManager:
         held, self.unattended.held = self.unattended.held, []
         for notice in held:
             window.announce(notice)
-        self.switched.emit()
-        self.arrived.emit(window)
+        self.latest_changed.emit()
+        self.window_attached.emit(window)
 
     def remove(self, window: Window) -> None:
         window = self._acting_window if window is self.script else window
@@ -110,16 +110,16 @@ class WindowManager:
             unattended.environment = window.environment
         window.gone.set()
         self.workspace.rearrange()
-        self.switched.emit()
+        self.latest_changed.emit()
 
-    def typed_in(self, window: Window) -> None:
+    def note_typing(self, window: Window) -> None:
         """Make this the latest window. It runs for every key, so it is cheap if nothing changes."""
         if window in self._by_use and not (self._by_use[-1] is window is self._by_typing[-1]):
             for order in (self._by_use, self._by_typing):
                 order.remove(window)
                 order.append(window)
             self.workspace.rearrange()
-            self.switched.emit()
+            self.latest_changed.emit()
 
     def announce(self, notice: Notice) -> None:
         # A notice with no text is being withdrawn, and may be in any window.
@@ -199,7 +199,7 @@ class LoginQuestions:
         return await self._ask(question.host, note, lambda window: window.ask_secret(question))
 
     def tell(self, host: str, text: str) -> None:
-        self._windows().current.tell(f"{host}: {' '.join(text[:LONGEST_BANNER].split())}")
+        self._windows().current.tell(f"{host}: {' '.join(text[:MAX_BANNER_LENGTH].split())}")
 
     async def _ask(self, host: str, note: str, question: Callable[[Window], Awaitable[T]]) -> T:
         windows = self._windows()

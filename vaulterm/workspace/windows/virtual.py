@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from vaulterm.system.environment import Environment
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.layout.splits import Axis, Rect
 from vaulterm.workspace.layout.tabs import Tab, terminal_size
@@ -11,7 +11,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.windows.window import Window
 from vaulterm.workspace.workspace import Notice, Workspace
 
-MOST_HELD_NOTICES = 20
+MAX_HELD_NOTICES = 20
 
 
 class UnattendedWindow(Window):
@@ -27,7 +27,7 @@ class UnattendedWindow(Window):
         others = [each for each in self.held if each.text and each.text != notice.text]
         is_lasting = notice.tone == "error" or (notice.tone == "info" and notice.action)
         is_held = notice.text and (is_lasting or self.window_due)
-        self.held = [*others, notice][-MOST_HELD_NOTICES:] if is_held else others
+        self.held = [*others, notice][-MAX_HELD_NOTICES:] if is_held else others
 
 
 class ScriptWindow(Window):
@@ -42,10 +42,10 @@ class ScriptWindow(Window):
         """Take the user's focus, if it has moved since the last command."""
         number, moves, last_pane = self._followed
         pane = window.focused.id if window.focused else None
-        has_moved = moves != window.moves if number == window.number else pane != last_pane
+        has_moved = moves != window.focus_moves if number == window.number else pane != last_pane
         if has_moved:
             self.take_view_from(window)
-        self._followed = window.number, window.moves, pane
+        self._followed = window.number, window.focus_moves, pane
         self.area, self.colours, self.environment = window.area, window.colours, window.environment
 
     def arrange(self) -> dict[Pane, Rect]:
@@ -78,7 +78,7 @@ class ScriptWindow(Window):
         return await self._user().decide(title, text, answers, unprompted=True)
 
     async def ask_text(
-        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+        self, title: str, label: str, initial: str = "", complete: CompleteText | None = None
     ) -> str | None:
         return await self._user().ask_text(title, label, initial, complete)
 

@@ -16,7 +16,7 @@ from vaulterm.system import clipboard, desktop
 from vaulterm.system.environment import Environment
 from vaulterm.terminal.emulator import DEFAULT_CELL_PIXELS, Colours
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, SecretAnswer, SecretQuestion
-from vaulterm.workspace.completion import Complete
+from vaulterm.workspace.completion import CompleteText
 from vaulterm.workspace.errors import CommandError, explain_error
 from vaulterm.workspace.layout import splits
 from vaulterm.workspace.layout.splits import Arrangement, Axis, Rect
@@ -65,7 +65,7 @@ class Window:
         self.covered = False  # a page lies over the panes
         self.has_focus = True
         self.gone = asyncio.Event()
-        self.moves = 0  # counts calls of `go_to`, which shows that the user has moved
+        self.focus_moves = 0  # counts calls of `go_to`, which shows that the user has moved
         self.keys_released: asyncio.Event | None = None  # while `holding_keys`
         self._focused_id: str | None = None  # the focus follows this pane to another tab
         self._active: Tab | None = None
@@ -156,7 +156,7 @@ class Window:
             view.entered, view.hidden = (), tuple(tab.popups)
             view.zoomed &= view.focused is pane
             view.focused = tab.focused = pane
-        self._focused_id, self.moves = pane.id, self.moves + 1
+        self._focused_id, self.focus_moves = pane.id, self.focus_moves + 1
         if tab is not self._active:
             self._previous, self._active = self._active, tab
         self.workspace.rearrange()
@@ -341,7 +341,7 @@ class Window:
         raise CommandError(NO_WINDOW)
 
     async def ask_text(
-        self, title: str, label: str, initial: str = "", complete: Complete | None = None
+        self, title: str, label: str, initial: str = "", complete: CompleteText | None = None
     ) -> str | None:
         raise CommandError(NO_WINDOW)
 

@@ -11,7 +11,7 @@ from tests.support.proxy import FaultyProxy
 from tests.support.sshd import Sshd, make_key
 from tests.support.waiting import until
 from vaulterm.transport.errors import MachineError
-from vaulterm.transport.machines.ssh_terminal import SMALLEST_BYTES, TerminalChannel
+from vaulterm.transport.machines.ssh_terminal import MIN_WINDOW_BYTES, TerminalChannel
 from vaulterm.transport.ssh.adapter import asyncssh
 from vaulterm.transport.ssh.adapter.packets import receive_in_bulk, send_in_bulk
 from vaulterm.transport.ssh.adapter.pipelining import pipeline_login
@@ -152,7 +152,7 @@ async def test_a_paused_pane_holds_one_small_window_and_then_gets_the_rest(sshd)
         channel.write(b"\n")
         inner = channel._channel
         await until(lambda: not inner._recv_window)
-        assert sum(len(data) for data, _ in inner._recv_buf) == SMALLEST_BYTES
+        assert sum(len(data) for data, _ in inner._recv_buf) == MIN_WINDOW_BYTES
         channel.set_reading(True)
         assert (await channel.wait()).exit_code == 0 and len(output) == 3_000_000
 

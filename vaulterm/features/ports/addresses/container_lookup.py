@@ -10,7 +10,7 @@ from msgspec import Struct
 from vaulterm.base.patterns import regex
 from vaulterm.base.text import clean
 from vaulterm.config.hosts.targets import CONTAINER_NAME, container_target
-from vaulterm.config.models import Runtime
+from vaulterm.config.models import ContainerRuntime
 from vaulterm.smart.programs.container_lines import (
     ENGINES,
     LOCAL_ENGINE,
@@ -26,7 +26,7 @@ from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane
 
 MAX_CONTAINERS = 24  # of one compose project
-_RUNTIMES: dict[str, Runtime] = {"docker": "docker", "podman": "podman"}
+_RUNTIMES: dict[str, ContainerRuntime] = {"docker": "docker", "podman": "podman"}
 _CONTAINER_ID = regex(r"\w[\w.-]{0,127}")
 
 

@@ -15,7 +15,7 @@ from vaulterm.features.ports.addresses.companions import CompanionServers
 from vaulterm.features.ports.addresses.resolver import (
     AddressResolver,
     ClientLinks,
-    Confirm,
+    ConfirmOrRaise,
     ResolvedAddress,
     relayed_address,
 )
@@ -116,7 +116,7 @@ class AddressOpener:
         return tunnel.spec.listen if tunnel else None
 
     async def press(
-        self, pane: Pane, address: Address, confirm: Confirm, *, link: bool = False
+        self, pane: Pane, address: Address, confirm: ConfirmOrRaise, *, link: bool = False
     ) -> str:
         """Forward what the address needs, and open it. Returns the URL that was opened."""
         resolver = await self._client_links.make_resolver(pane, address.url if link else None)
@@ -146,7 +146,7 @@ class AddressOpener:
         return await self.browse(url)
 
     async def forward(
-        self, pane: Pane, addresses: list[Address], confirm: Confirm
+        self, pane: Pane, addresses: list[Address], confirm: ConfirmOrRaise
     ) -> dict[int, int]:
         """Forward the addresses without a browser. Returns the local port of each."""
         resolver = await self._client_links.make_resolver(pane)
@@ -263,7 +263,9 @@ async def _address_without_tunnel(pane: Pane, target: ResolvedAddress) -> Addres
 
 
 async def _with_consent(
-    forward: Callable[[ResolvedAddress], Awaitable[T]], target: ResolvedAddress, confirm: Confirm
+    forward: Callable[[ResolvedAddress], Awaitable[T]],
+    target: ResolvedAddress,
+    confirm: ConfirmOrRaise,
 ) -> T:
     """Forward, asking first if another account has the port. A yes is for that account only."""
     try:

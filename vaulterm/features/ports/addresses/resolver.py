@@ -15,7 +15,7 @@ from vaulterm.features.ports.addresses.screen_links import (
 )
 from vaulterm.features.ports.endpoints import address_endpoint, endpoint_host, is_served
 from vaulterm.features.ports.tunnels.owner_check import ANY_ACCOUNT, LOGIN, ROOT, ExpectedServer
-from vaulterm.smart.events import Listener, Process
+from vaulterm.smart.events import ListeningSocket, Process
 from vaulterm.smart.programs.container_lines import ENGINES
 from vaulterm.smart.programs.families import ClientProcess, as_client
 from vaulterm.smart.status import Address
@@ -25,7 +25,7 @@ from vaulterm.workspace.errors import CommandError
 from vaulterm.workspace.pane.pane import Pane, PaneEvents
 
 # Asks the user whether to go on in spite of a problem, and raises it if not.
-Confirm: TypeAlias = Callable[[CommandError], Awaitable[None]]
+ConfirmOrRaise: TypeAlias = Callable[[CommandError], Awaitable[None]]
 
 _SSH_FORWARD = regex(
     r"(?:^| )-[46AaCfGgKkMNnqsTtVvXxYy]*L ?(?:\S+?:)?([0-9]{1,5}):(\[\S+?\]|[^\s:]+):([0-9]{1,5})\b"
@@ -49,7 +49,7 @@ class AddressResolver(Struct):
     """Resolves addresses by where the pane's program ran when the user pressed."""
 
     pane: Pane
-    listeners: tuple[Listener, ...]  # of the pane, at the press
+    listeners: tuple[ListeningSocket, ...]  # of the pane, at the press
     by_link: bool  # a link was pressed, and not a button
     place: ProgramPlace | None = None
     locate_error: str | None = None  # why there is no place
@@ -60,7 +60,7 @@ class AddressResolver(Struct):
     def in_container(self) -> bool:
         return bool(self.place and any(each.name in ENGINES for each in self.place.clients))
 
-    async def resolve_or_ask(self, address: Address, confirm: Confirm) -> ResolvedAddress:
+    async def resolve_or_ask(self, address: Address, confirm: ConfirmOrRaise) -> ResolvedAddress:
         printed = any(each.port == address.port for each in self.pane.status.addresses)
         if not (printed or self.by_link) and self._is_served(address):
             return self._on_this_machine(address)

@@ -13,7 +13,7 @@ from vaulterm.features.ports.endpoints import address_endpoint, is_served, tunne
 from vaulterm.features.ports.tunnels.host_ports import HostPorts, PortReport
 from vaulterm.features.ports.tunnels.owner_check import AUTOMATIC, refusal_reason, server_listens
 from vaulterm.features.ports.tunnels.starter import ForwardStarter
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.smart.status import Address
 from vaulterm.transport.errors import ConnectError
 from vaulterm.transport.tunnels.tunnel import Tunnel
@@ -60,7 +60,7 @@ class PortFollower:
     def __init__(self, workspace: Workspace, host_name: str, starter: ForwardStarter) -> None:
         self.ports = HostPorts(workspace, host_name)
         self.leases: WeakKeyDictionary[Tunnel, PortLease] = WeakKeyDictionary()
-        self.stopped_by_user: set[Listener | None] = set()  # the endpoints of those tunnels
+        self.stopped_by_user: set[ListeningSocket | None] = set()  # the endpoints of those tunnels
         self._workspace = workspace
         self._hosts = workspace.stores.hosts
         self._starter = starter
@@ -184,7 +184,9 @@ class PortFollower:
     def _tunnel_ports(self) -> set[int]:
         return {each.spec.listen for each in self._tunnels.started()}
 
-    def _new_servers(self, listeners: list[Listener], tunnel_ports: set[int]) -> list[Address]:
+    def _new_servers(
+        self, listeners: list[ListeningSocket], tunnel_ports: set[int]
+    ) -> list[Address]:
         """The panes' dev servers, and those that have appeared since the first poll."""
         panes = self.ports.panes()
         found = {each.port: each for pane in panes for each in endpoints.dev_addresses(pane)}

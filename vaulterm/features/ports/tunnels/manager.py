@@ -50,7 +50,7 @@ class TunnelManager:
         changes = events.ports_changed, events.connection_changed, events.host_changed
         connect_all(self._wake_follower, *changes)
         self.tunnels.changed.connect(self._on_tunnel_changed)
-        workspace.configured.connect(self._on_configured)
+        workspace.config_changed.connect(self._on_configured)
         workspace.host_renamed.connect(self._on_host_renamed)
 
     def follower_of(self, host_name: str) -> PortFollower:

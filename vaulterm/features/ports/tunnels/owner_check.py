@@ -9,7 +9,7 @@ from vaulterm.config.hosts.targets import join_port
 from vaulterm.config.models import TunnelSpec
 from vaulterm.features.ports.endpoints import is_served, tunnel_endpoint
 from vaulterm.features.ports.tunnels.host_ports import PortReport
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.system.tcp import LOOPBACK
 from vaulterm.transport.probe.queries.port_table import PortTable
 from vaulterm.transport.tunnels.local_ports import ForwardRefused
@@ -23,7 +23,7 @@ LOGIN = -1  # stands for the login's uid, which only the host knows
 class ExpectedServer(NamedTuple):
     """Whose server a new forward may lead to."""
 
-    seen: Sequence[Listener] = ()  # where the pane listened when the user pressed
+    seen: Sequence[ListeningSocket] = ()  # where the pane listened when the user pressed
     accounts: Sequence[int] | None = None  # best first, and then the login's; None is any
     pressed: bool = True  # False if the forward starts by itself
 
@@ -35,7 +35,7 @@ AUTOMATIC = ExpectedServer(accounts=(), pressed=False)
 class OtherAccountError(CommandError):
     """The port's server is not one that the forward may lead to."""
 
-    def __init__(self, endpoint: Listener, uid: int) -> None:
+    def __init__(self, endpoint: ListeningSocket, uid: int) -> None:
         super().__init__(f"Port {endpoint.port} belongs to another account (uid {uid}).")
         self.endpoint = endpoint
         self.uid = uid
@@ -67,7 +67,10 @@ def bind_to_server(
 
 
 def _acceptable_owners(
-    endpoint: Listener, table: PortTable, expected: ExpectedServer, previous_owner: int | None
+    endpoint: ListeningSocket,
+    table: PortTable,
+    expected: ExpectedServer,
+    previous_owner: int | None,
 ) -> Sequence[int | None]:
     """The accounts that a forward may be bound to, best first."""
     owners = table.owners(*endpoint)
@@ -82,7 +85,7 @@ def _acceptable_owners(
 
 
 def _exact_loopback(
-    spec: TunnelSpec, port: int, table: PortTable, seen: Sequence[Listener]
+    spec: TunnelSpec, port: int, table: PortTable, seen: Sequence[ListeningSocket]
 ) -> str | None:
     """Name the pane's own loopback address if another program has the port on the other family."""
     pane_table = table._replace(sockets=tuple(each for each in table.sockets if each[:2] in seen))
@@ -177,5 +180,5 @@ class OwnerGuard:
         # A port that a firewall rule redirects has no socket, so its forward has no owner.
         return owners == {_expected_owner(spec, report.table)} if owners else spec.owner is None
 
-    def _guarded_endpoint(self) -> Listener | None:
+    def _guarded_endpoint(self) -> ListeningSocket | None:
         return tunnel_endpoint(self._tunnel.spec) if self._tunnel.spec.follow else None

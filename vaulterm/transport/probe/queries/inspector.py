@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.transport.errors import MachineError, NoFreeSession
 from vaulterm.transport.probe.queries.claude_session import (
     TRANSCRIPT_TAIL_BYTES,
@@ -15,7 +15,7 @@ from vaulterm.transport.probe.queries.claude_session import (
     session_id,
 )
 from vaulterm.transport.probe.queries.port_table import PortTable, read_port_table
-from vaulterm.transport.probe.script_client import ProbeScript, Records, RunCommand, ScriptCall
+from vaulterm.transport.probe.script_client import ProbeRecords, ProbeScript, RunCommand, ScriptCall
 from vaulterm.transport.probe.sources import parsing
 from vaulterm.transport.probe.sources.via_script import ProcessSource, join_pids
 
@@ -86,7 +86,7 @@ class Inspector:
         found = usage_from_ps(await self._ask(("usage", join_pids(pids))))
         return found or usage_from_proc(await self._ask(("usage_from_proc", *pids)))
 
-    async def listeners(self) -> list[Listener]:
+    async def listeners(self) -> list[ListeningSocket]:
         with contextlib.suppress(MachineError):
             source = await self._get_source()
             return sorted(set(await source.all_listeners()), key=lambda found: found[::-1])
@@ -126,10 +126,10 @@ class Inspector:
         script.load("inspect.sh")
         return script
 
-    async def _ask(self, question: ScriptCall) -> Records:
+    async def _ask(self, question: ScriptCall) -> ProbeRecords:
         with contextlib.suppress(MachineError):
             return await (await self._loaded_script()).ask(question)
-        return Records()
+        return ProbeRecords()
 
     async def _ask_about_folder(self, function: str, folder: str) -> list[str] | None:
         if not folder.startswith("/"):
@@ -148,7 +148,7 @@ class Inspector:
         return ""
 
 
-def usage_from_ps(records: Records) -> list[ProcessUsage]:
+def usage_from_ps(records: ProbeRecords) -> list[ProcessUsage]:
     return [
         ProcessUsage(
             int(row[1]), float(row[2]), int(row[3]) * 1024, row[4][:MAX_COMMAND_CHARACTERS]
@@ -157,7 +157,7 @@ def usage_from_ps(records: Records) -> list[ProcessUsage]:
     ]
 
 
-def usage_from_proc(records: Records) -> list[ProcessUsage]:
+def usage_from_proc(records: ProbeRecords) -> list[ProcessUsage]:
     """CPU use is the mean over the process's life, as ps gives it on Linux."""
     clock = _CLOCK.fullmatch(records.text("clock"))
     if not clock:

@@ -4,8 +4,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from vaulterm.base.text import clean
-from vaulterm.smart.events import Listener
-from vaulterm.transport.probe.script_client import Records
+from vaulterm.smart.events import ListeningSocket
+from vaulterm.transport.probe.script_client import ProbeRecords
 from vaulterm.transport.probe.sources import parsing
 from vaulterm.transport.probe.sources.sockets import OwnedSocket, lsof_sockets, proc_sockets
 from vaulterm.transport.probe.sources.via_script import ProcessSource
@@ -22,8 +22,10 @@ class PortTable(NamedTuple):
     sockets: tuple[OwnedSocket, ...]  # the listening ones
     accepted: tuple[OwnedSocket, ...] = ()  # connections to the port that was asked about
 
-    def listeners(self, uid: int) -> list[Listener]:
-        return [Listener(each.address, each.port) for each in self.sockets if each.uid == uid]
+    def listeners(self, uid: int) -> list[ListeningSocket]:
+        return [
+            ListeningSocket(each.address, each.port) for each in self.sockets if each.uid == uid
+        ]
 
     def owners(self, address: str, port: int) -> set[int]:
         """The uids that would get a connection. The kernel prefers the most specific address."""
@@ -44,7 +46,7 @@ async def read_port_table(
     return parse_port_table(source.names[0] if source.names else "", records)
 
 
-def parse_port_table(hostname: str, records: Records) -> PortTable | None:
+def parse_port_table(hostname: str, records: ProbeRecords) -> PortTable | None:
     uid = parsing.to_number(records.text("uid"))
     rows = len(records.lines("listening")) + len(records.lines("lsof"))
     if uid is None or not 0 < rows <= MAX_SOCKETS:

@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Collection, Mapping, Sequence
 
-from vaulterm.smart.events import Listener
+from vaulterm.smart.events import ListeningSocket
 from vaulterm.system.processes import procfs
 from vaulterm.system.tty.device import has_line_editor
-from vaulterm.transport.probe.script_client import ProbeScript, Records
+from vaulterm.transport.probe.script_client import ProbeRecords, ProbeScript
 from vaulterm.transport.probe.sources import parsing
 from vaulterm.transport.probe.sources.parsing import ProcessDetails, ProcessEntry
 from vaulterm.transport.probe.sources.via_script import (
@@ -51,7 +51,7 @@ class ProcfsSource(ProcessSource):
 class PsutilSource(PsSource):
     """No /proc. psutil does not tell which group is in front, so that is still asked of ps."""
 
-    def __init__(self, script: ProbeScript, greeting: Records) -> None:
+    def __init__(self, script: ProbeScript, greeting: ProbeRecords) -> None:
         from vaulterm.system.processes import table  # psutil is slow to import
 
         super().__init__(script, greeting)
@@ -75,9 +75,9 @@ class PsutilSource(PsSource):
                 described[pid] = described[pid]._replace(argv=tuple(argv[: parsing.MAX_ARGUMENTS]))
         return described
 
-    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, ListeningSocket]]:
         found = await asyncio.to_thread(self._table.listening, pids or None)
-        return [(pid, Listener(address, port)) for pid, address, port in found]
+        return [(pid, ListeningSocket(address, port)) for pid, address, port in found]
 
 
 class DarwinSource(PsutilSource):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import TtyMode
-from vaulterm.transport.probe.script_client import Records
+from vaulterm.transport.probe.script_client import ProbeRecords
 
 MAX_DESCENDANTS = 256
 MAX_ARGUMENTS = 128
@@ -111,7 +111,7 @@ def _stat_details(text: str, command: str) -> ProcessDetails | None:
     )
 
 
-def proc_details(records: Records) -> dict[int, ProcessDetails]:
+def proc_details(records: ProbeRecords) -> dict[int, ProcessDetails]:
     files: dict[tuple[str, str], list[str]] = defaultdict(list)
     for kind, text in records:
         if match := _PROC_FILE.fullmatch(f"{kind} {text}" if text else kind):
@@ -124,7 +124,7 @@ def proc_details(records: Records) -> dict[int, ProcessDetails]:
     return {details.pid: details for details in found if details}
 
 
-def ps_details(records: Records) -> dict[int, ProcessDetails]:
+def ps_details(records: ProbeRecords) -> dict[int, ProcessDetails]:
     found = {}
     commands = {entry.pid: entry.name for entry in entries(records.lines("fronts"))}
     for match in records.matches("described", _PS_DETAILS):
@@ -149,7 +149,7 @@ def _ps_words(line: str, command: str) -> tuple[str, ...]:
     return tuple([path + ending, *rest.split()] if is_path else line.split())[:MAX_ARGUMENTS]
 
 
-def variables(records: Records) -> dict[int, dict[str, str]]:
+def variables(records: ProbeRecords) -> dict[int, dict[str, str]]:
     return {
         pid: dict(line.partition("=")[::2] for line in text.split("\n") if line)
         for pid, text in records.by_pid("variables").items()
@@ -171,7 +171,7 @@ def _unescape_byte(match: re.Match[bytes]) -> bytes:
     return bytes([int(match[1], 16)]) if match[1] else b"\\"
 
 
-def wait_channels(records: Records) -> dict[int, str]:
+def wait_channels(records: ProbeRecords) -> dict[int, str]:
     return {int(row[1]): row[2] for row in records.matches("wait_channels", _WAIT_CHANNEL)}
 
 
@@ -188,7 +188,7 @@ def is_editing_line(mode: str) -> bool:
     return flags >= _LINE_EDITOR_FLAGS and not flags.isdisjoint(("-icrnl", "inlcr"))
 
 
-def reading_shells(records: Records) -> set[int]:
+def reading_shells(records: ProbeRecords) -> set[int]:
     """The shells that wait for input, and so not for a child."""
     found = {pid for pid, wchan in records.by_pid("wchan").items() if _AWAITS_INPUT.search(wchan)}
     modes = records.by_pid("mode").items()

@@ -6,8 +6,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from vaulterm.base.patterns import regex
-from vaulterm.smart.events import Listener
-from vaulterm.transport.probe.script_client import Records
+from vaulterm.smart.events import ListeningSocket
+from vaulterm.transport.probe.script_client import ProbeRecords
 from vaulterm.transport.probe.sources.parsing import to_number
 
 MAX_LISTENERS = 1024
@@ -34,7 +34,7 @@ def proc_address(digits: str) -> str:
     return str(getattr(address, "ipv4_mapped", None) or address)
 
 
-def proc_sockets(records: Records, kind: str) -> Iterator[tuple[int, OwnedSocket]]:
+def proc_sockets(records: ProbeRecords, kind: str) -> Iterator[tuple[int, OwnedSocket]]:
     """Yield (inode, socket) from /proc. `kind` is "listening", or "sockets" for connected ones."""
     for row in records.matches(kind, _PROC_ROW):
         # A socket with no inode is held by no process, and its uid means nothing.
@@ -43,7 +43,7 @@ def proc_sockets(records: Records, kind: str) -> Iterator[tuple[int, OwnedSocket
             yield int(row["inode"]), OwnedSocket(address, port, int(row["uid"]))
 
 
-def lsof_sockets(records: Records, wildcard: str) -> Iterator[tuple[int, OwnedSocket]]:
+def lsof_sockets(records: ProbeRecords, wildcard: str) -> Iterator[tuple[int, OwnedSocket]]:
     """Yield (pid, socket) from lsof. Its `*`, for either address family, becomes `wildcard`."""
     pid = uid = None
     for row in records.lines("lsof"):
@@ -57,11 +57,11 @@ def lsof_sockets(records: Records, wildcard: str) -> Iterator[tuple[int, OwnedSo
                 yield pid, OwnedSocket(address, port, uid)
 
 
-def as_listeners(sockets: Iterator[tuple[int, OwnedSocket]]) -> list[tuple[int, Listener]]:
-    return [(key, Listener(*socket[:2])) for key, socket in islice(sockets, MAX_LISTENERS)]
+def as_listeners(sockets: Iterator[tuple[int, OwnedSocket]]) -> list[tuple[int, ListeningSocket]]:
+    return [(key, ListeningSocket(*socket[:2])) for key, socket in islice(sockets, MAX_LISTENERS)]
 
 
-def proc_listeners(records: Records) -> list[tuple[int, Listener]]:
+def proc_listeners(records: ProbeRecords) -> list[tuple[int, ListeningSocket]]:
     """The listening sockets in /proc, each with the id of a process that has it open."""
     by_inode = dict(as_listeners(proc_sockets(records, "listening")))
     rows = records.matches("inodes", _DESCRIPTOR_INODE)

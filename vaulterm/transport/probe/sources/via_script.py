@@ -7,8 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from posixpath import basename
 from typing import NamedTuple
 
-from vaulterm.smart.events import Listener, TtyMode
-from vaulterm.transport.probe.script_client import ProbeScript, Records
+from vaulterm.smart.events import ListeningSocket, TtyMode
+from vaulterm.transport.probe.script_client import ProbeRecords, ProbeScript
 from vaulterm.transport.probe.sources import parsing, sockets
 from vaulterm.transport.probe.sources.parsing import ProcessDetails, ProcessEntry
 
@@ -37,7 +37,7 @@ class ProcessSource:
 
     shows_readers = True  # the system shows which process reads a terminal
 
-    def __init__(self, script: ProbeScript, greeting: Records) -> None:
+    def __init__(self, script: ProbeScript, greeting: ProbeRecords) -> None:
         self.script = script
         self.ssh_connection = greeting.text("connection")
         names = " ".join(greeting.texts("names")).split()[:MAX_NAMES]
@@ -77,10 +77,10 @@ class ProcessSource:
     async def describe(self, pids: Collection[int]) -> dict[int, ProcessDetails]:
         return parsing.proc_details(await self.script.ask(("describe", *pids)))
 
-    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, ListeningSocket]]:
         return sockets.proc_listeners(await self.script.ask(("socket_inodes", *pids)))
 
-    async def all_listeners(self) -> list[Listener]:
+    async def all_listeners(self) -> list[ListeningSocket]:
         found = sockets.proc_sockets(await self.script.ask(("listening",)), "listening")
         return [listener for _, listener in sockets.as_listeners(found)]
 
@@ -117,7 +117,7 @@ class ProcessSource:
 class TableSource(ProcessSource):
     """Linux whose /proc lists no children, so a slow list of all processes is read."""
 
-    def __init__(self, script: ProbeScript, greeting: Records) -> None:
+    def __init__(self, script: ProbeScript, greeting: ProbeRecords) -> None:
         super().__init__(script, greeting)
         self._children: dict[int, list[ProcessEntry]] = {}
         self._fronts: dict[int, int] = {}  # each shell's foreground group when the list was read
@@ -194,7 +194,7 @@ class PsSource(TableSource):
 
     shows_readers = False
 
-    def __init__(self, script: ProbeScript, greeting: Records) -> None:
+    def __init__(self, script: ProbeScript, greeting: ProbeRecords) -> None:
         super().__init__(script, greeting)
         self._folders: dict[int, str] = {}  # read along with the table, since lsof is slow
         self._folder_pids: set[int] = set()
@@ -233,11 +233,11 @@ class PsSource(TableSource):
         questions = [(name, join_pids(pids)) for name in ("ps_describe", "ps_fronts")]
         return parsing.ps_details(await self.script.ask(*questions))
 
-    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, Listener]]:
+    async def listeners_of(self, pids: Collection[int]) -> list[tuple[int, ListeningSocket]]:
         records = await self.script.ask(("ps_listening", join_pids(pids)))
         return sockets.as_listeners(sockets.lsof_sockets(records, wildcard="0.0.0.0"))
 
-    async def all_listeners(self) -> list[Listener]:
+    async def all_listeners(self) -> list[ListeningSocket]:
         return [listener for _, listener in await self.listeners_of(())]
 
     async def users(self, pids: Collection[int]) -> dict[int, str]:
@@ -264,7 +264,7 @@ def join_pids(pids: Collection[int]) -> str:
     return ",".join(map(str, pids))
 
 
-def read_summaries(records: Records, known_fronts: Mapping[int, int]) -> Summaries:
+def read_summaries(records: ProbeRecords, known_fronts: Mapping[int, int]) -> Summaries:
     folders, fronts = records.by_pid("cwd"), records.by_pid("front")
     summaries = {}
     for pid, text in records.by_pid("shell").items():

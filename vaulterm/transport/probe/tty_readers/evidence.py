@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vaulterm.base.patterns import regex
 from vaulterm.smart.events import Process, TtyReader, TtyReading
 from vaulterm.transport.probe.process_trees import SHELL_NAMES, program_name
-from vaulterm.transport.probe.script_client import Records
+from vaulterm.transport.probe.script_client import ProbeRecords
 from vaulterm.transport.probe.sources import parsing
 
 # Wait channels, which differ between kernels. A socket or inotify is read in `wait_woken` too.
@@ -126,7 +126,7 @@ class _ExaminedProcess:
 class ReaderEvidence:
     """The answer to probe.sh's `examine`, about any number of terminals."""
 
-    def __init__(self, records: Records, at: float) -> None:
+    def __init__(self, records: ProbeRecords, at: float) -> None:
         self._at = at
         self._modes = records.by_pid("mode")
         tried = (row.partition(" ") for row in records.lines("reads"))

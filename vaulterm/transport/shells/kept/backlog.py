@@ -66,7 +66,7 @@ class MissedRows(NamedTuple):
     lost: bool  # tmux has dropped some that came before these
 
 
-class Backlog:
+class HistoryBacklog:
     """Tracks how much of the history a pane has, and in a gap collects the rest, newest first."""
 
     def __init__(self) -> None:

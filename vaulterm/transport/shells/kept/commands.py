@@ -16,7 +16,9 @@ FIRST_PING_SECONDS = 0.3
 LAST_PING_SECONDS = 4.0
 SLACK_SECONDS = 0.1
 
-Replies: TypeAlias = list[list[bytes]]  # the lines of each command's reply; none if one failed
+TmuxReplyLines: TypeAlias = list[
+    list[bytes]
+]  # the lines of each command's reply; none if one failed
 
 KEYS_PER_COMMAND = 256
 PASTE_BYTES_PER_COMMAND = 16384
@@ -57,7 +59,7 @@ def input_commands_with_pastes(pane: str, data: bytes) -> Iterator[str]:
 
 class _SentLine(NamedTuple):
     commands: int
-    on_replies: Callable[[Replies], None] | None
+    on_replies: Callable[[TmuxReplyLines], None] | None
     sent_at: float
 
 
@@ -73,7 +75,7 @@ class PendingCommands:
         self.fastest_reply = math.inf  # in seconds
         self._channel = channel
         self._awaited: deque[_SentLine] = deque()
-        self._replies: Replies = []  # so far, to the oldest awaited line
+        self._replies: TmuxReplyLines = []  # so far, to the oldest awaited line
         self._received_at = 0.0
         self._ping_delay = FIRST_PING_SECONDS
         self._ping_timer = Timer(self._ping_if_silent)
@@ -89,7 +91,7 @@ class PendingCommands:
         return monotonic() - sent_at >= self.expected_reply_seconds
 
     def run(
-        self, commands: Sequence[str], on_replies: Callable[[Replies], None] | None = None
+        self, commands: Sequence[str], on_replies: Callable[[TmuxReplyLines], None] | None = None
     ) -> None:
         """Send the commands as one line, so that no output comes between their replies."""
         self._awaited.append(_SentLine(len(commands), on_replies, monotonic()))

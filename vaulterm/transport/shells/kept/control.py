@@ -3,7 +3,7 @@
 from collections import deque
 from typing import NamedTuple, TypeAlias
 
-from vaulterm.base.parsing import Splitter
+from vaulterm.base.parsing import StreamSplitter
 from vaulterm.base.patterns import regex
 
 MAX_LINE_BYTES = 8 << 20  # a longer line is cut
@@ -37,7 +37,7 @@ class ScriptStatus(NamedTuple):
     detail: bytes
 
 
-Message: TypeAlias = TmuxOutput | TmuxReply | TmuxNotification | ScriptStatus
+ControlMessage: TypeAlias = TmuxOutput | TmuxReply | TmuxNotification | ScriptStatus
 
 
 def unescape(text: bytes) -> bytes:
@@ -50,15 +50,15 @@ class ControlReader:
 
     def __init__(self, token: str) -> None:
         self._token = token.encode() + b" "
-        self._lines = Splitter(b"\n", MAX_LINE_BYTES)
+        self._lines = StreamSplitter(b"\n", MAX_LINE_BYTES)
         self._reply_id: bytes | None = None
         self._reply: deque[bytes] = deque()
         self._reply_bytes = 0
 
-    def feed(self, data: bytes) -> list[Message]:
+    def feed(self, data: bytes) -> list[ControlMessage]:
         return [message for line in self._lines.feed(data) if (message := self._read(line))]
 
-    def _read(self, line: bytes) -> Message | None:
+    def _read(self, line: bytes) -> ControlMessage | None:
         if line.startswith(self._token):  # also in the middle of a reply that was cut short
             return ScriptStatus(*line.removeprefix(self._token).partition(b" ")[::2])
         if self._reply_id is not None:

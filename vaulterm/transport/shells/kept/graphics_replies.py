@@ -12,7 +12,7 @@ ICAT_HINT = "In a kept session, kitten icat needs --transfer-mode=stream."
 
 # A program that has found tmux wraps its questions, to ask the terminal behind it.
 _WRAPPED_QUERY = regex(rb"\x1bPtmux;\x1b\x1b\[(?:(>0?q)|0?c)")
-_LONGEST_QUERY = len(b"\x1bPtmux;\x1b\x1b[>0q")
+_MAX_QUERY_BYTES = len(b"\x1bPtmux;\x1b\x1b[>0q")
 _REPLY = regex(
     rb"(?P<graphics>\x1b_G[^\x1b]*\x1b\\)|(?P<version>\x1bP>\|[^\x1b]*\x1b\\)"
     rb"|(?P<theme>\x1b\[\?997;[12]n)|(?P<attributes>\x1b\[\?[0-9;]*c)|(?P<other>\x1b\[[?>]?[0-9;]*[cnR])"
@@ -41,7 +41,7 @@ class GraphicsReplies:
             for query in _WRAPPED_QUERY.finditer(seen):
                 if query.end() > len(self._tail):
                     self._open_queries["version" if query[1] else "attributes"] += 1
-        self._tail = (self._tail + output[-_LONGEST_QUERY:])[-_LONGEST_QUERY:]
+        self._tail = (self._tail + output[-_MAX_QUERY_BYTES:])[-_MAX_QUERY_BYTES:]
 
     def replies_received(self, replies: bytes) -> None:
         for reply in _REPLY.finditer(replies):

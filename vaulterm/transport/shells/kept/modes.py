@@ -5,7 +5,7 @@ import re
 from vaulterm.base.patterns import regex
 
 MAX_KEYBOARD_STACK = 8
-_LONGEST_SEQUENCE = 32
+_MAX_SEQUENCE_BYTES = 32
 _MODE = regex(
     rb"\x1b(?:\[(?:\?(?P<modes>[0-9;]{4,24})(?P<switch>[hl])"
     rb"|(?P<keyboard>[<>=])(?P<flags>[0-9]{0,2})(?:;(?P<how>[123]))?u"
@@ -29,7 +29,7 @@ class UnreportedModes:
         for match in _MODE.finditer(data):
             changed |= self._apply(match)
             end = match.end()
-        start = data.rfind(b"\x1b", max(end, len(data) - _LONGEST_SEQUENCE))
+        start = data.rfind(b"\x1b", max(end, len(data) - _MAX_SEQUENCE_BYTES))
         self._unfinished = data[start:] if start >= 0 else b""
         return changed
 

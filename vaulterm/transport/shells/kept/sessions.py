@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from vaulterm.base.parsing import Splitter
+from vaulterm.base.parsing import StreamSplitter
 from vaulterm.base.patterns import regex
 from vaulterm.base.tasks import TaskOwner
 from vaulterm.base.text import clean
@@ -16,9 +16,9 @@ from vaulterm.smart.programs.naming import ProgramNamer
 from vaulterm.transport.errors import MachineError
 from vaulterm.transport.machines.machine import Machine
 from vaulterm.transport.machines.ssh import SshMachine
-from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, Records
+from vaulterm.transport.probe.script_client import MAX_RECORD_BYTES, ProbeRecords
 from vaulterm.transport.scripts import script_argv
-from vaulterm.transport.shells.kept.backlog import Backlog
+from vaulterm.transport.shells.kept.backlog import HistoryBacklog
 
 MAX_ANSWER_BYTES = 8 << 20
 MAX_FOLDER_CHARACTERS = 4096
@@ -47,7 +47,7 @@ class KeptIdentity:
     def __init__(self, name: str | None = None) -> None:
         self.name = name if name and _is_valid_name(name) else f"vt-{secrets.token_hex(8)}"
         self.started = name is not None  # a shell is known to have been there
-        self.backlog = Backlog()
+        self.backlog = HistoryBacklog()
         self.viewer = f"vaulterm-{secrets.token_hex(6)}"  # tells this pane from others that join
         self.joins = 0
 
@@ -86,8 +86,8 @@ class KeptSession(NamedTuple):
 
 async def list_sessions(machine: Machine, namer: ProgramNamer) -> list[KeptSession]:
     """The machine's kept sessions, oldest first."""
-    pieces = Splitter(b"\0", MAX_RECORD_BYTES).feed(await _call_script(machine, "kept_list"))
-    return read_sessions(Records.parse(pieces), namer)
+    pieces = StreamSplitter(b"\0", MAX_RECORD_BYTES).feed(await _call_script(machine, "kept_list"))
+    return read_sessions(ProbeRecords.parse(pieces), namer)
 
 
 async def end_session(machine: Machine, name: str, *, last_viewer: str = "") -> bool:
@@ -121,7 +121,7 @@ async def _call_script(machine: Machine, *call: str) -> bytes:
     return (await machine.run(script_argv("sessions.sh", *call), max_bytes=MAX_ANSWER_BYTES)).stdout
 
 
-def read_sessions(records: Records, namer: ProgramNamer) -> list[KeptSession]:
+def read_sessions(records: ProbeRecords, namer: ProgramNamer) -> list[KeptSession]:
     sessions = []
     for session, folder, processes in zip(records, records[1:], records[2:], strict=False):
         if session.kind == "session" and (found := _SESSION.fullmatch(session.text)):

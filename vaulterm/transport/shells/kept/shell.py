@@ -15,7 +15,7 @@ from vaulterm.transport.scripts import script_with_arguments, sh_command
 from vaulterm.transport.session import Redraw
 from vaulterm.transport.shells.kept.commands import (
     PendingCommands,
-    Replies,
+    TmuxReplyLines,
     input_commands,
     input_commands_with_pastes,
     tmux_quote,
@@ -298,7 +298,7 @@ class KeptShell:
         question = f"display-message -p -t {self._pane} {_EXIT_FORMAT}"
         self._commands.run([question], self._exit_reply_received)
 
-    def _exit_reply_received(self, replies: Replies) -> None:
+    def _exit_reply_received(self, replies: TmuxReplyLines) -> None:
         dead = _DEAD.fullmatch(b"".join(replies[0])) if replies else None
         if not dead or self._exit or not self._sync:
             return

@@ -88,7 +88,7 @@ def snapshot_commands(pane: str, *, final: bool) -> list[str]:
     return commands + [f"{capture} {options}" for options in rest]
 
 
-class Snapshot:
+class TmuxSnapshot:
     """The replies to `snapshot_commands`."""
 
     def __init__(self, replies: list[list[bytes]]) -> None:

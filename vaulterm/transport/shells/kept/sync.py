@@ -12,12 +12,12 @@ from vaulterm.transport.shells.kept import snapshot as tmux
 from vaulterm.transport.shells.kept.backlog import (
     LANDMARK_ROWS,
     OVERLAP_ROWS,
-    Backlog,
+    HistoryBacklog,
     HistoryRange,
 )
-from vaulterm.transport.shells.kept.commands import PendingCommands, Replies
+from vaulterm.transport.shells.kept.commands import PendingCommands, TmuxReplyLines
 from vaulterm.transport.shells.kept.modes import UnreportedModes
-from vaulterm.transport.shells.kept.snapshot import Snapshot
+from vaulterm.transport.shells.kept.snapshot import TmuxSnapshot
 
 SIZE_CHECK_SECONDS = 0.25  # after output, until tmux is asked for the size of its history
 SNAPSHOT_SECONDS = 0.03  # between snapshots
@@ -47,7 +47,7 @@ class OutputSync:
         self,
         pane: str,
         commands: PendingCommands,
-        backlog: Backlog,
+        backlog: HistoryBacklog,
         on_output: Callable[[bytes], None],
         on_screen: Callable[[Redraw], None],
     ) -> None:
@@ -123,7 +123,7 @@ class OutputSync:
         Without a probe, a pane's status reads this as a command that runs until the next prompt.
         """
 
-        def on_replies(replies: Replies) -> None:
+        def on_replies(replies: TmuxReplyLines) -> None:
             runs = replies and tmux.command_runs(replies)
             if runs and LINE_EDITOR_ON not in self._modes.sequences():
                 self._on_output(LINE_EDITOR_ON + LINE_EDITOR_OFF)
@@ -156,14 +156,14 @@ class OutputSync:
     def _clear_bell(self) -> None:
         """Tell tmux that a bell has arrived, since it keeps a bell on record until then."""
 
-        def on_replies(_: Replies) -> None:
+        def on_replies(_: TmuxReplyLines) -> None:
             self._clearing_bell = False
 
         self._clearing_bell = True
         self._commands.run(["set-option -gu @rang"], on_replies)
 
     def _ask_history_size(self) -> None:
-        def on_replies(replies: Replies) -> None:
+        def on_replies(replies: TmuxReplyLines) -> None:
             self._asking_size = False
             if replies and not self._in_gap:
                 self._backlog.mark_all_seen(tmux.read_extent(replies[0]))
@@ -183,10 +183,10 @@ class OutputSync:
             commands.append(f"refresh-client -A '{self._pane}:continue'")
         asked_at = monotonic()
 
-        def on_replies(replies: Replies) -> None:
+        def on_replies(replies: TmuxReplyLines) -> None:
             if not replies:  # the pane is gone, and the client will soon be too
                 return
-            snapshot = Snapshot(replies[len(ranges) : snapshot_end])
+            snapshot = TmuxSnapshot(replies[len(ranges) : snapshot_end])
             self._backlog.add_newest(snapshot.extent, newest, replies[0])
             if older:
                 self._backlog.add_older(older, replies[1])
@@ -200,7 +200,7 @@ class OutputSync:
         factor = min(BATCH_SECONDS / max(seconds, 0.001), 4)
         self._batch_rows = max(MIN_BATCH_ROWS, min(int(self._batch_rows * factor), MAX_BATCH_ROWS))
 
-    def _show_snapshot(self, snapshot: Snapshot) -> None:
+    def _show_snapshot(self, snapshot: TmuxSnapshot) -> None:
         previous, self._gap_screen = self._gap_screen, snapshot.draw_screen()
         is_still = previous == self._gap_screen and not self._backlog.growth
 
@@ -217,7 +217,7 @@ class OutputSync:
             self._replay_signals(snapshot)
 
     def _schedule_next_snapshot(
-        self, snapshot: Snapshot, scrollback: Sequence[str], is_still: bool
+        self, snapshot: TmuxSnapshot, scrollback: Sequence[str], is_still: bool
     ) -> None:
         backlog, now = self._backlog, monotonic()
         newest = HistoryRange(min(backlog.growth * 2, self._batch_rows) + OVERLAP_ROWS * 2)
@@ -232,7 +232,7 @@ class OutputSync:
         self._next_range = newest
         self._next_snapshot.schedule(SNAPSHOT_SECONDS)
 
-    def _end_gap(self, snapshot: Snapshot) -> bool:
+    def _end_gap(self, snapshot: TmuxSnapshot) -> bool:
         """Give the pane the missed rows. If some are lacking, pause again and return False."""
         missed = None
         if self._scrollback is not None:
@@ -256,7 +256,7 @@ class OutputSync:
             then()
         return True
 
-    def _replay_signals(self, snapshot: Snapshot) -> None:
+    def _replay_signals(self, snapshot: TmuxSnapshot) -> None:
         replayed, self._signals = self._signals, snapshot.signals
         output = b"".join(signal for signal in snapshot.signals if signal not in replayed)
         if snapshot.bell_rang and not self._clearing_bell:

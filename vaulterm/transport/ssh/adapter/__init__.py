@@ -55,7 +55,7 @@ _IMPLEMENTED = frozenset(
 )
 
 
-def implemented(algorithms: Iterable[str]) -> list[str]:
+def supported_algorithms(algorithms: Iterable[str]) -> list[str]:
     """Keep only the algorithms that asyncssh has."""
     return [name for name in algorithms if name in _IMPLEMENTED]
 

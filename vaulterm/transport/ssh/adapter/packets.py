@@ -17,7 +17,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 # RFC 5647: the length in clear, then the rest in whole blocks, then the tag.
-LENGTH_BYTES, BLOCK_BYTES, TAG_BYTES, LEAST_PADDING = 4, 16, 16, 4
+LENGTH_BYTES, BLOCK_BYTES, TAG_BYTES, MIN_PADDING = 4, 16, 16, 4
 _DATA_HEADER = struct.Struct(">BBII")  # the padding's length, the type, channel and data's length
 WINDOW_STEPS = 8  # a window is topped up whenever this part of it has been used
 
@@ -142,7 +142,7 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
     for start in starts:
         nonce = _next_nonce(nonce) if start else nonce
         size = min(channel._send_pktsize, total - start)
-        padding = LEAST_PADDING + -(_DATA_HEADER.size + size + LEAST_PADDING) % BLOCK_BYTES
+        padding = MIN_PADDING + -(_DATA_HEADER.size + size + MIN_PADDING) % BLOCK_BYTES
         data_header = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
         packet = b"".join((data_header, data[start : start + size], os.urandom(padding)))
         header = len(packet).to_bytes(LENGTH_BYTES)

@@ -17,7 +17,7 @@ from vaulterm.config.files import update_file
 from vaulterm.config.models import ConfigError, Host
 from vaulterm.config.openssh.reader import matches
 from vaulterm.transport.errors import ConnectError, plain_reason
-from vaulterm.transport.ssh.adapter import asyncssh, first_unimplemented, implemented
+from vaulterm.transport.ssh.adapter import asyncssh, first_unimplemented, supported_algorithms
 from vaulterm.transport.ssh.prompts import HostKeyQuestion, Prompter
 
 DEFAULT_PORT = 22
@@ -158,7 +158,7 @@ class HostKeys:
 
     def algorithms(self, *, certificates: bool) -> list[str]:
         """Host key algorithms, known types first, or a server might show a key that is unknown."""
-        allowed = implemented(self._host.ssh.algorithms.host_keys)
+        allowed = supported_algorithms(self._host.ssh.algorithms.host_keys)
         known = {name.decode() for key in self._trusted for name in key.sig_algorithms}
         signed = [name for name in allowed if "-cert-" in name]
         plain = sorted((n for n in allowed if n not in signed), key=lambda name: name not in known)
