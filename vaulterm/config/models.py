@@ -162,6 +162,7 @@ class Host(Struct, frozen=True):
 
     @property
     def saved(self) -> bool:
+        """Whether it comes from hosts.yaml or ~/.ssh/config, and is no quick connection."""
         return self.source != "quick"
 
     @property

@@ -332,15 +332,15 @@ class ShellTracker:
         tracker, turn = self._tracker, self.terminals.visible.turn
         command = tracker.inner if tracker.nested else tracker.command
         if turn and (command or not tracker.at_prompt):
-            self._settles_at = self._pending_input.settles_in_agent(turn.reacted_at)
+            self._settles_at = self._pending_input.settle_time_in_agent(turn.reacted_at)
         elif command:
             is_reported = tracker.start_reported or tracker.nested
             reacted_at = -math.inf if is_reported else command.started_at
-            self._settles_at = self._pending_input.settles_in_program(reacted_at)
+            self._settles_at = self._pending_input.settle_time_in_program(reacted_at)
         else:
             # A probe that has neither reported nor failed is still starting, and worth the wait.
             entered = min(self.activity.entered_at, self.activity.output_at) > -math.inf
             starting = entered and not tracker.problem
             probed = tracker.latest is not None or starting
-            self._settles_at = self._pending_input.settles_at_prompt(probed, now)
+            self._settles_at = self._pending_input.settle_time_at_prompt(probed, now)
         return now >= self._settles_at

@@ -152,7 +152,10 @@ class TerminalWatcher:
 
 
 def _captured_screen(pane: TmuxPane, lines: tuple[str, ...]) -> ScreenSeen:
-    """GNU screen does not tell where the cursor is; a prompt would have it at the very end."""
+    """The screen of a multiplexer's pane, from its captured lines.
+
+    GNU screen does not tell where the cursor is; a prompt would have it at the very end.
+    """
     row, column = pane.cursor or (len(lines) - 1, text_width("".join(lines[-1:])) + 1)
     blanks = [""] * min(row + 1 - len(lines), MAX_BLANK_ROWS)
     return ScreenSeen((*lines, *blanks), row, column, pane.alternate)
@@ -320,7 +323,7 @@ class PaneTerminals:
                 terminal.prompts.forget()
             unchanged_until = self._reported_at if terminal.captured else now
             terminal.prompts.update(facts, self._alerts.looking and is_visible, unchanged_until)
-        self._alerts.set_prompts(self.prompt_questions(), now)
+        self._alerts.alert_on_new_prompts(self.prompt_questions(), now)
 
     def timers(self) -> list[float]:
         of_turns = [at for turn in self.turns().values() for at in turn.timers()]

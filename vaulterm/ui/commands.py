@@ -7,7 +7,11 @@ from typing import Annotated
 
 from vaulterm.features.agents.commands import is_smart
 from vaulterm.features.containers.commands import host_of_containers
-from vaulterm.features.files.commands import folder_to_browse, is_remote, location_for_dialog
+from vaulterm.features.files.commands import (
+    focused_is_remote,
+    folder_to_browse,
+    location_for_dialog,
+)
 from vaulterm.features.hosts.commands import GroupName, SnippetName, require_saved, require_snippet
 from vaulterm.features.ports.commands import ensure_saved
 from vaulterm.ui.chrome.sidebar import NARROWEST_WINDOW
@@ -78,7 +82,7 @@ async def tunnels_page(ctx: TerminalContext) -> None:
     ctx.window.overlays.open(TunnelsPage(ctx.window))
 
 
-@page("page.files", "Files", key="e", when=is_remote)
+@page("page.files", "Files", key="e", when=focused_is_remote)
 async def files_page(ctx: TerminalContext, pane: Pane) -> None:
     """Browse the pane's folder on its host, to send, fetch, edit, rename and delete."""
     from vaulterm.ui.pages.files import FilesPage

@@ -130,11 +130,11 @@ def _check_shape(settings: object) -> None:
         raise ValueError("hooks must be an object")
     for event in STATE_OF_EVENT:
         groups = (settings.get("hooks") or {}).get(event)
-        if not isinstance(groups, list | None) or not all(map(_is_group, groups or ())):
+        if not isinstance(groups, list | None) or not all(map(_is_hook_group, groups or ())):
             raise ValueError(f"hooks.{event} must be a list of objects, each with a list of hooks")
 
 
-def _is_group(group: object) -> bool:
+def _is_hook_group(group: object) -> bool:
     return isinstance(group, dict) and isinstance(group.get("hooks", []), list)
 
 

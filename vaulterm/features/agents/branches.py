@@ -48,7 +48,7 @@ class BranchFollower:
         self._reads = {key: task for key, task in self._reads.items() if not task.done()}
         for tab in self._workspace.tabs:
             for pane in tab:
-                if not _is_followed(tab, pane):
+                if not _needs_branch(tab, pane):
                     pane.branch = None
                     continue
                 self._poll.schedule(POLL_SECONDS)
@@ -69,7 +69,7 @@ class BranchFollower:
         for tab in self._workspace.tabs:
             for pane in tab:
                 in_folder = pane.machine is machine and last_known_location(pane).folder == folder
-                if in_folder and _is_followed(tab, pane):
+                if in_folder and _needs_branch(tab, pane):
                     name = branch if _gives_tab_name(tab, pane) else tab.name
                     changed |= (pane.branch, tab.name) != (branch, name)
                     pane.branch, tab.name = branch, name
@@ -81,6 +81,6 @@ def _gives_tab_name(tab: Tab, pane: Pane) -> bool:
     return tab.follows_branch and pane is min(tab.tiled, key=lambda each: not each.status.agent)
 
 
-def _is_followed(tab: Tab, pane: Pane) -> bool:
+def _needs_branch(tab: Tab, pane: Pane) -> bool:
     named_alike = pane.branch is not None and pane.branch == tab.name
     return bool(pane.status.agent) or _gives_tab_name(tab, pane) or named_alike

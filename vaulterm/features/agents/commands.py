@@ -95,21 +95,21 @@ async def new_agent_tab(
     return tab.focused.id
 
 
-def _can_resume(window: Window) -> bool:
+def _focused_can_resume(window: Window) -> bool:
     return bool(window.focused and resumable_agent(window.focused))
 
 
-@command("agent.resume", "Resume the Agent's Conversation", key="R", when=_can_resume)
+@command("agent.resume", "Resume the Agent's Conversation", key="R", when=_focused_can_resume)
 async def resume(ctx: Context, pane: Pane) -> None:
     """Start the agent again where it was when its shell was lost."""
     await resume_conversation(pane, ctx.workspace)
 
 
-def _has_agent(window: Window) -> bool:
+def _focused_has_agent(window: Window) -> bool:
     return bool(window.focused and window.focused.status.agent)
 
 
-@command("agent.scheme", "Agent Color Scheme", when=_has_agent)
+@command("agent.scheme", "Agent Color Scheme", when=_focused_has_agent)
 async def set_scheme(ctx: Context, scheme: SchemeName, agent: str | None = None) -> None:
     """Recolour every pane where AGENT, or the focused pane's agent, runs; `none` undoes it."""
     pane: Pane | None = ctx.window.focused

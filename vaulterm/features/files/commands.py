@@ -48,11 +48,11 @@ class _PathPrompt(NamedTuple):
     folders_only: bool = False
 
 
-def is_remote(window: Window) -> bool:
+def focused_is_remote(window: Window) -> bool:
     return bool(window.focused and not window.focused.machine.is_local)
 
 
-@command("file.send", "Send Files", key="u", when=is_remote)
+@command("file.send", "Send Files", key="u", when=focused_is_remote)
 async def send(
     ctx: Context, path: str | None = None, *, pane: Pane, folder: str | None = None
 ) -> str | list[str] | None:
@@ -67,7 +67,7 @@ async def send(
     return await _ask_paths(ctx, "Send", pane, location, [source, target], copy)
 
 
-@command("file.fetch", "Fetch Files", key="d", when=is_remote)
+@command("file.fetch", "Fetch Files", key="d", when=focused_is_remote)
 async def fetch(
     ctx: Context, path: str | None = None, folder: str = ".", *, pane: Pane
 ) -> str | list[str] | None:
@@ -93,13 +93,13 @@ async def ask_and_fetch(
     return await _ask_paths(ctx, "Fetch", pane, location, [source, target], copy)
 
 
-@command("file.edit", "Edit a Remote File Here", when=is_remote)
+@command("file.edit", "Edit a Remote File Here", when=focused_is_remote)
 async def edit(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Open a host's file in your own editor, and upload each save. Gives the local copy."""
     return await _act_on_file(ctx, "Edit", pane, path, ctx.app[EditManager].open)
 
 
-@command("file.restore", "Restore an Edited File", when=is_remote)
+@command("file.restore", "Restore an Edited File", when=focused_is_remote)
 async def restore(ctx: Context, path: str | None = None, *, pane: Pane) -> str | None:
     """Bring back what an edit's last save of PATH replaced, within a day. Gives the path."""
     return await _act_on_file(ctx, "Restore", pane, path, ctx.app[EditManager].restore)

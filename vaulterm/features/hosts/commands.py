@@ -45,7 +45,7 @@ def require_snippet(ctx: Context, name: str) -> str:
     return text
 
 
-def _is_quick_connection(window: Window) -> bool:
+def _focused_is_quick_connection(window: Window) -> bool:
     pane = window.focused
     return bool(pane and pane.host and not pane.host.saved)
 
@@ -62,7 +62,7 @@ async def open_several(
     return "\n".join(pane.id for pane in await open_hosts(ctx.window, names, layout))
 
 
-@command("host.save", "Save This Host", when=_is_quick_connection)
+@command("host.save", "Save This Host", when=_focused_is_quick_connection)
 async def save_quick_host(ctx: Context, name: str, pane: Pane) -> None:
     """Save a quick connection under NAME, without reconnecting."""
     if pane.host is None or pane.host.saved:

@@ -32,7 +32,10 @@ class HostResult(NamedTuple):
 
 
 def _argv_and_input(words: Sequence[str], host: Host) -> tuple[list[str], bytes]:
-    """One word is a line for the account's shell. Of several, each stays one argument."""
+    """The `sh -c` command that runs the words, and the input that exports the host's variables.
+
+    One word is a line for the account's shell. Of several, each stays one argument.
+    """
     script = RUN_IN_USER_SHELL if len(words) == 1 else shlex.join(words)
     arguments = words if len(words) == 1 else ()
     # The host's variables may be secret, so they stay out of the process list.

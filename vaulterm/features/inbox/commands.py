@@ -81,6 +81,6 @@ async def _question_record(entry: InboxEntry) -> dict[str, object] | None:
 
 
 def _question_id(entry: InboxEntry, excerpt: Excerpt) -> str:
-    """An agent can change its subject under the same question, so the id covers that too."""
+    """The entry's id with a hash of its subject, which an agent can change under one question."""
     subject = excerpt.words if entry.turn and entry.choices else ""
     return entry.id + hashlib.blake2s(subject.encode(), digest_size=4).hexdigest()

@@ -24,7 +24,7 @@ MAX_LINK_TEXT_CHARACTERS = 40
 Port: TypeAlias = Annotated[int, NumberRange(1, 65535)]
 
 
-def _has_ports(window: Window) -> bool:
+def _focused_has_ports(window: Window) -> bool:
     pane = window.focused
     return pane is not None and bool(pane.status.addresses or pane.status.listeners)
 
@@ -69,14 +69,14 @@ async def _press_button(
     return await ctx.app[AddressOpener].press(pane, address, confirm, link=link)
 
 
-@command("address.open", "Open Address", key="o", when=_has_ports)
+@command("address.open", "Open Address", key="o", when=_focused_has_ports)
 async def open_address(ctx: Context, port: Port | None = None, *, pane: Pane) -> str | None:
     """Press the newest address button, or PORT's. Gives the address that was opened."""
     chosen = _require_ports(ctx, pane)[0] if port is None else port
     return await _press_button(ctx, pane, address_of(pane, chosen), named=port is not None)
 
 
-@command("address.dismiss", "Dismiss Addresses", key="O", when=_has_ports)
+@command("address.dismiss", "Dismiss Addresses", key="O", when=_focused_has_ports)
 async def dismiss(ctx: Context, pane: Pane) -> None:
     """Hide the buttons until an address is printed again."""
     pane.handle_event(AddressesDismissed())
@@ -115,7 +115,7 @@ def _link_label(link: WebLink) -> str:
     return link.url if link.text.strip() == link.url else f"{link.url}  “{text}”"
 
 
-@command("ports.forward", "Forward All Ports", key="f", when=_has_ports)
+@command("ports.forward", "Forward All Ports", key="f", when=_focused_has_ports)
 async def forward(ctx: Context, port: Port | None = None, *, pane: Pane) -> dict[str, int] | None:
     """Forward all the pane's ports, or PORT, without a browser. Gives the local port of each."""
     ports = _require_ports(ctx, pane) if port is None else [port]

@@ -102,7 +102,7 @@ class PendingInput:
         if asked_at >= self._since + margin:
             self._lines = 0
 
-    def settles_at_prompt(self, reports: bool, now: float) -> float:
+    def settle_time_at_prompt(self, reports: bool, now: float) -> float:
         """When a pane whose shell is at its prompt, or may be, is settled."""
         if self._lines or not self._has_evidence:
             timeout = self._since + (REPORT_TIMEOUT if reports else NO_PROBE_TIMEOUT)
@@ -111,10 +111,13 @@ class PendingInput:
             return timeout
         return self._since + STARTUP_MARGIN if self._commands == 1 else -math.inf
 
-    def settles_in_program(self, reacted_at: float) -> float:
-        """The lines stay counted, since the program may leave them for the shell."""
+    def settle_time_in_program(self, reacted_at: float) -> float:
+        """When a pane that runs a program is settled, if the program does not react first.
+
+        The lines stay counted, since the program may leave them for the shell.
+        """
         is_pending = self._lines and reacted_at <= self._typed_at
         return self._typed_at + PROGRAM_TIMEOUT if is_pending else -math.inf
 
-    def settles_in_agent(self, reacted_at: float) -> float:
+    def settle_time_in_agent(self, reacted_at: float) -> float:
         return self._typed_at + AGENT_TIMEOUT if reacted_at <= self._typed_at else -math.inf

@@ -98,7 +98,7 @@ class Alerts:
         if self.ring and output_at > self.ring.at + BACK_TO_WORK_SECONDS:
             self.ring = None
 
-    def set_prompts(self, prompts: Sequence[Question], now: float) -> None:
+    def alert_on_new_prompts(self, prompts: Sequence[Question], now: float) -> None:
         before, self._prompts = self._prompts, {(each.tmux_pane, each.since) for each in prompts}
         for prompt in prompts:
             if (prompt.tmux_pane, prompt.since) not in before:
@@ -138,6 +138,7 @@ class Alerts:
         self.set_has_questions(False)
 
     def on_command_ended(self, ended: EndedCommand, now: float, *, in_tmux: bool = False) -> None:
+        """Mark the pane as done or failed, if the command was a long one."""
         program = ended.program
         suspended = ended.suspended or ended.exit_code in _STOP_CODES
         is_shell = program and program.kind == "shell"

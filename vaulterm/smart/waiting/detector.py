@@ -258,6 +258,7 @@ class EditorDetector:
         entered_at: float,
         now: float,
     ) -> None:
+        """Raise a question if another program opened an editor unseen. Drop it when that ends."""
         before, self._previous = self._previous, program
         if not (program and program.kind == "editor"):
             self.question = None

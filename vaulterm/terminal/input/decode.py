@@ -121,6 +121,7 @@ class InputDecoder:
 
     @property
     def timeout(self) -> float | None:
+        """The seconds to wait for the rest of a held sequence or paste. None if none is held."""
         if self._paste:
             return self._paste.timeout
         if not self._held:

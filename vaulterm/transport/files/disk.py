@@ -222,6 +222,7 @@ class HostDisk(Disk):
         return posixpath.join(self.absolute(base) if base else self.home, path)
 
     def now(self) -> float:
+        """The time by the host's clock."""
         return time.time() + self._clock_offset
 
     async def clean_up(self, work: Callable[[Disk], Awaitable[None]]) -> None:
@@ -236,7 +237,7 @@ class HostDisk(Disk):
 
 
 def display_path(path: str) -> str:
-    """A path that is safe to show and to type. `find_path` gives back the real one."""
+    """The path with U+FFFD for what is unsafe to show or type. `find_path` finds the real one."""
     return _UNKNOWN.sub("\ufffd", UNSAFE.sub("\ufffd", path))
 
 

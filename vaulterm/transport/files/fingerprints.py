@@ -73,7 +73,7 @@ class Fingerprinter:
             raise FileChanged
 
     async def _stat_in_batch(self, path: str) -> Fingerprint | None:
-        """Paths that are asked for while one command runs share the next."""
+        """The path's fingerprint. Paths asked for while one command runs share the next."""
 
         async def run(paths: list[str]) -> dict[str, Fingerprint]:
             async with self._batch_lock:

@@ -108,6 +108,7 @@ class RemoteDisk(HostDisk):
         return disk
 
     def close(self) -> None:
+        """End the SFTP session, and release the hold on the link."""
         super().close()
         self._fingerprinter.close()
         self._sftp.exit()

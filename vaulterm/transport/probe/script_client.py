@@ -55,7 +55,7 @@ class ProbeRecords(list[ProbeRecord]):
         return filter(None, map(pattern.fullmatch, self.lines(kind)))
 
     def by_pid(self, kind: str) -> dict[int, str]:
-        """For records whose text is a process id, a space and a value."""
+        """Each process's value, from records whose text is a process id, a space and a value."""
         matches = map(_STARTS_WITH_PID.fullmatch, self.texts(kind))
         return {int(match[1]): match[2] or "" for match in matches if match}
 

@@ -39,6 +39,7 @@ class LoginConsole:
         self.programs: list[LoginProgram] = []
 
     def watch(self, listener: ConsoleListener) -> Callable[[], None]:
+        """Pass on ssh's output and questions until the returned function is called."""
         self.listeners.append(listener)
         for program in self.programs:
             program.on_listener_added(listener)

@@ -100,6 +100,7 @@ class ServerLimits:
         self._verdict = state.servers.data.get(self._key)
 
     def on_login(self, login: "Login") -> None:
+        """Forget what was learnt if the server changed, and tell its kind from its version."""
         login.on_hang_up = lambda: self._on_hang_up(login.connection)
         version = self._version = login.connection.get_extra_info("server_version", "")
         if (key := f"{route_name(login.host)} {version}") != self._key:

@@ -170,7 +170,10 @@ class KeyRouter:
         self._window.redraw()
 
     def _is_repeat(self, key: Key) -> bool:
-        """Only related commands repeat, or the `r` of a word typed after a resize would swap."""
+        """Whether the key runs a repeating command, with no new prefix.
+
+        Only related commands repeat, or the `r` of a word typed after a resize would swap.
+        """
         if monotonic() > self._repeat_until:
             return False
         binding = self._window.keymap.find_after_prefix(key)

@@ -27,7 +27,7 @@ ONE_PANE = "This tab has one pane. Split it first."
 RESIZE_CELLS: dict[Direction, int] = {"left": 4, "right": 4, "up": 2, "down": 2}
 
 
-def _is_split(window: Window) -> bool:
+def _tab_is_split(window: Window) -> bool:
     return window.active is not None and len(window.active.panes) > 1
 
 
@@ -56,7 +56,7 @@ def _declare_focus(direction: Direction) -> None:
         f"Focus {direction.title()}",
         description=f"Move the focus {direction}.",
         key=direction,
-        when=_is_split,
+        when=_tab_is_split,
         navigates=True,
     )
     async def focus(ctx: Context, tab: Tab) -> None:
@@ -73,7 +73,7 @@ def _declare_resize(direction: Direction) -> None:
         description=f"Move the nearest divider {direction}.",
         key=f"shift+{direction}",
         repeats=True,
-        when=_is_split,
+        when=_tab_is_split,
     )
     async def resize(ctx: Context, tab: Tab) -> None:
         ctx.window.place(tab)
@@ -113,20 +113,20 @@ def _pane_after(ctx: Context, pane: Pane, by: int) -> Pane:
     return order[(order.index(pane) + by) % len(order)]
 
 
-@command("pane.next", "Next Pane", when=_is_split, navigates=True)
+@command("pane.next", "Next Pane", when=_tab_is_split, navigates=True)
 async def next_pane(ctx: Context, pane: Pane) -> None:
     """Go to the next pane of the tab."""
     ctx.window.go_to(_pane_after(ctx, pane, 1))
 
 
-@command("pane.zoom", "Zoom Pane", key="z", when=_is_split)
+@command("pane.zoom", "Zoom Pane", key="z", when=_tab_is_split)
 async def zoom(ctx: Context, pane: Pane) -> None:
     """Give the pane the whole tab, or give it back."""
     ctx.window.zoom(pane, not ctx.window.view_of(ctx.workspace.tab_of(pane)).zoomed)
     ctx.window.go_to(pane)
 
 
-@command("pane.swap", "Swap Panes", key="r", repeats=True, when=_is_split)
+@command("pane.swap", "Swap Panes", key="r", repeats=True, when=_tab_is_split)
 async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
     """Trade places with OTHER in the same tab, else with the next pane."""
     tab = ctx.workspace.tab_of(pane)
@@ -141,13 +141,13 @@ async def swap(ctx: Context, pane: Pane, other: Pane | None = None) -> None:
     ctx.workspace.rearrange()
 
 
-@command("pane.swap-back", "Swap with Previous Pane", repeats=True, when=_is_split)
+@command("pane.swap-back", "Swap with Previous Pane", repeats=True, when=_tab_is_split)
 async def swap_back(ctx: Context, pane: Pane) -> None:
     """Trade places with the pane before it in the tab."""
     await swap(ctx, pane, _pane_after(ctx, pane, -1))
 
 
-@command("split.even", "Even Out Splits", key="=", when=_is_split)
+@command("split.even", "Even Out Splits", key="=", when=_tab_is_split)
 async def even_out(ctx: Context, pane: Pane) -> None:
     """Give all the panes of the pane's tab equal shares."""
     splits.even_out(ctx.workspace.tab_of(pane).root)
@@ -179,7 +179,9 @@ def _broadcast_state(window: Window) -> str:
     return "On" if window.active and window.active.broadcast else "Off"
 
 
-@command("tab.broadcast", "Type into All Panes", key="b", state=_broadcast_state, when=_is_split)
+@command(
+    "tab.broadcast", "Type into All Panes", key="b", state=_broadcast_state, when=_tab_is_split
+)
 async def broadcast(ctx: Context, on: bool | None = None, *, tab: Tab) -> None:
     """Send what you type to every pane of the tab."""
     if len(tab.panes) == 1:

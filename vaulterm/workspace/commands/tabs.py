@@ -162,11 +162,11 @@ async def reset_name(ctx: Context, tab: Tab) -> None:
     await rename(ctx, "", tab)
 
 
-def _is_pinned(window: Window) -> bool:
+def _tab_is_pinned(window: Window) -> bool:
     return window.active is not None and window.active.pinned
 
 
-@command("tab.pin", "Pin", when=lambda window: not _is_pinned(window))
+@command("tab.pin", "Pin", when=lambda window: not _tab_is_pinned(window))
 async def pin(ctx: Context, tab: Tab) -> None:
     """Keep the tab first, and out of Close Other Tabs."""
     tab.pinned = True
@@ -174,7 +174,7 @@ async def pin(ctx: Context, tab: Tab) -> None:
     ctx.workspace.rearrange()
 
 
-@command("tab.unpin", "Unpin", when=_is_pinned)
+@command("tab.unpin", "Unpin", when=_tab_is_pinned)
 async def unpin(ctx: Context, tab: Tab) -> None:
     """Make a pinned tab an ordinary one."""
     tab.pinned = False

@@ -116,6 +116,7 @@ class LayoutSaver:
             return None
 
     async def close(self) -> str | None:
+        """Save once more and release the file. Returns why the save failed, if it did."""
         for disconnect in self._disconnects:
             disconnect()
         self._save_timer.cancel()

@@ -71,7 +71,10 @@ class AddressResolver(Struct):
             return self._on_this_machine(address)
 
     async def resolve(self, address: Address) -> ResolvedAddress:
-        """Raises CommandError if the address is, or may be, out of the machine's reach."""
+        """Find where an address that the pane printed is really served.
+
+        Raises CommandError if the address is, or may be, out of the machine's reach.
+        """
         if self.place is None:
             if (status := self.pane.status).kind in ("remote", "container"):
                 raise _other_machine_error(status.program or "another program")

@@ -158,7 +158,7 @@ def usage_from_ps(records: ProbeRecords) -> list[ProcessUsage]:
 
 
 def usage_from_proc(records: ProbeRecords) -> list[ProcessUsage]:
-    """CPU use is the mean over the process's life, as ps gives it on Linux."""
+    """Each process's memory and CPU use. The latter is its life's mean, as in Linux's ps."""
     clock = _CLOCK.fullmatch(records.text("clock"))
     if not clock:
         return []
