@@ -51,7 +51,7 @@ class TerminalWatcher:
     @property
     def prompt_question(self) -> Question | None:
         question = self.prompts.question or self.editor.question
-        return self.with_place(question) if question else None
+        return self.with_tmux_pane(question) if question else None
 
     @property
     def has_unnamed_agent(self) -> bool:
@@ -135,7 +135,7 @@ class TerminalWatcher:
     def _label_for(self, source: str) -> str:
         return f"{source} (tmux {clean(self.tmux_pane.window)})" if self.tmux_pane else source
 
-    def with_place(self, item: _Placed) -> _Placed:
+    def with_tmux_pane(self, item: _Placed) -> _Placed:
         pane = self.tmux_pane
         return replace(item, tmux_pane=pane.id, tmux_window=clean(pane.window)) if pane else item
 
@@ -208,12 +208,12 @@ class PaneTerminals:
         return [question for each in self if (question := each.prompt_question)]
 
     def turn_statuses(self) -> tuple[TurnStatus, ...]:
-        return tuple(each.with_place(each.turn.status()) for each in self if each.turn)
+        return tuple(each.with_tmux_pane(each.turn.status()) for each in self if each.turn)
 
     def questions(self) -> tuple[Question, ...]:
         """The open questions of agents and of other programs, oldest first."""
         asking = ((each, each.turn.question) for each in self if each.turn and each.turn.question)
-        questions = [each.with_place(asked) for each, asked in asking] + self.prompt_questions()
+        questions = [each.with_tmux_pane(asked) for each, asked in asking] + self.prompt_questions()
         return tuple(sorted(questions, key=lambda each: each.since))
 
     def on_report(self, report: ProcessReport, now: float) -> None:

@@ -191,10 +191,10 @@ async def open_pane_menu(ctx: TerminalContext, pane: Pane) -> None:
 @page("tab.info", "Show Info")
 async def info(ctx: TerminalContext, tab: Tab) -> None:
     """Show the tab's checkout, disk usage, processes and ports."""
-    from vaulterm.ui.dialogs.info import TabInfo
+    from vaulterm.ui.dialogs.info import TabInfoView
 
     _require_smart(ctx)
-    ctx.window.overlays.open(TabInfo(ctx.window, tab))
+    ctx.window.overlays.open(TabInfoView(ctx.window, tab))
 
 
 @page("page.settings", "Settings", key="s")

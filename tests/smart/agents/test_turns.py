@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.smart.playing import CATALOG, Play, chain, osc
-from vaulterm.smart.agents.dialogs import find_subject, read_dialog
+from vaulterm.smart.agents.dialogs import locate_subject, read_dialog
 from vaulterm.smart.events import HookReported, SessionStarted, TmuxPane
 from vaulterm.smart.status import Choice, QueryReply
 
@@ -340,7 +340,7 @@ def test_a_status_reports_progress_shows_while_the_work_goes_on(program):
 
 def test_a_list_that_claude_code_shortened_counts_as_cut():
     rows = ["─" * 40, "  Which checks?", "  ❯ 1. [ ] Lint", "       Next", "  +3 more options"]
-    subject = find_subject(
+    subject = locate_subject(
         CATALOG.agent_rule("claude"), [*rows, "  space to toggle · esc to cancel"]
     )
     assert (subject.cut, subject.missing) == (True, 3)

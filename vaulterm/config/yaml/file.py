@@ -94,7 +94,7 @@ class YamlFile(Generic[T]):
         """Messages with the file and the line, for mistakes found later in `current`. Blocks."""
         text = self._text or ""
         root = self._parse(text)
-        return [self._with_line(text, root.position_of(error.path), error) for error in mistakes]
+        return [self._error_at(text, root.position_of(error.path), error) for error in mistakes]
 
     def update(self, edit: DataEdit[T]) -> None:
         """Apply an edit to the file as it is on disk now. Blocks."""
@@ -153,14 +153,14 @@ class YamlFile(Generic[T]):
         try:
             return parse_yaml(text)
         except YamlError as error:
-            raise ConfigError(self._with_line(text, error.position, error)) from None
+            raise ConfigError(self._error_at(text, error.position, error)) from None
 
     def _check_tree(self, text: str, root: "YamlNode") -> tuple[T, list[str]]:
         try:
             checked, errors = self._check_skipping(root.data)
         except BadValue as error:
-            raise ConfigError(self._with_line(text, root.position_of(error.path), error)) from None
-        return checked, [self._with_line(text, root.position_of(bad.path), bad) for bad in errors]
+            raise ConfigError(self._error_at(text, root.position_of(error.path), error)) from None
+        return checked, [self._error_at(text, root.position_of(bad.path), bad) for bad in errors]
 
     def _check_skipping(self, data: object) -> tuple[T, list[BadValue]]:
         """Check the data, leaving out each bad part that may be skipped. Gives their errors too."""
@@ -176,7 +176,7 @@ class YamlFile(Generic[T]):
                 mistakes.append(error)
                 _leave_out(data, part)
 
-    def _with_line(self, text: str, position: int, error: Exception) -> str:
+    def _error_at(self, text: str, position: int, error: Exception) -> str:
         line = len(re.findall(r"\r\n?|\n", text[:position])) + 1
         return f"{self.path}, line {line}: {error}"
 

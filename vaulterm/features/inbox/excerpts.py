@@ -7,7 +7,7 @@ from typing import NamedTuple
 from vaulterm.base.text import UNSAFE
 from vaulterm.base.width import text_width
 from vaulterm.features.inbox.entries import InboxEntry
-from vaulterm.smart.agents.dialogs import comparable_text, find_subject
+from vaulterm.smart.agents.dialogs import comparable_text, locate_subject
 from vaulterm.smart.agents.screen import has_text, input_row
 from vaulterm.smart.programs.rules import AgentRule
 from vaulterm.terminal.emulator import Row
@@ -71,7 +71,7 @@ async def read_excerpt(entry: InboxEntry) -> Excerpt:
 
 
 def _dialog_excerpt(history: ScreenHistory, rule: AgentRule, entry: InboxEntry) -> Excerpt:
-    found = find_subject(rule, history.lines)
+    found = locate_subject(rule, history.lines)
     first, cut, missing = found.first_row, found.cut, found.missing
     if first is None:
         first, missing = min(history.start, history.top), missing + history.lost

@@ -74,7 +74,7 @@ class StateClaims:
             self.overrule("working", now, keep="title" if state == "resting" else None)
 
     def declare(self, source: ClaimSource, state: AgentState, detail: str, now: float) -> None:
-        """Record what the agent says outright, which counts even if it said the same before."""
+        """Record what the agent says outright, even again, and overrule the contrary claims."""
         self.overrule("asking" if state == "working" else "working", now)
         self._claims[source] = _Claim(state, detail, now)
 

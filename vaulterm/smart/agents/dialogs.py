@@ -73,8 +73,8 @@ def shows_key_hints(rule: AgentRule, lines: Sequence[str]) -> bool:
     return live_line(rule.footer, screen_rows(lines)[-LIVE_ROWS:]) is not None
 
 
-def find_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
-    """Find what a dialog is about, which lies between its top edge and its choices."""
+def locate_subject(rule: AgentRule, lines: Sequence[str]) -> DialogSubject:
+    """The bounds of what a dialog is about, between its top edge and its choices."""
     rows = screen_rows(lines)
     lettered, menu = _lettered_question("", rows), find_menu(rule, rows, expected=True)
     end = lettered[0] if lettered else menu.first_row if menu else len(rows)

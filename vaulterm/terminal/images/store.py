@@ -128,7 +128,7 @@ class PictureStore:
             ids = {picture_id for picture_id in self._pictures if picture_id in named}
             chosen = [p for p in self._placed if p.picture_id in ids and number("p") in (0, p.id)]
         else:
-            in_view = self._in_view(self._emulator.history_size)
+            in_view = self._visible_placements(self._emulator.history_size)
             chosen = [placed for placed, area in in_view if self._selects(selector, command, area)]
             ids = {placed.picture_id for placed in chosen}
         self._remove(chosen)
@@ -186,14 +186,14 @@ class PictureStore:
         alternate = self._emulator.modes.alternate_screen
         here = (each for each in self._placed if each.alternate == alternate)
         self._remove([each for each in here if each.anchor and not each.anchor.point])  # too old
-        found = [area for _, area in self._in_view(top)]
+        found = [area for _, area in self._visible_placements(top)]
         found += itertools.islice(self._from_placeholders(rows), MAX_PLACEMENTS)
         return sorted(found, key=lambda each: each.z)
 
     def _on_screen(self) -> list[_PlacedPicture]:
-        return [each for each, _ in self._in_view(self._emulator.history_size)]
+        return [each for each, _ in self._visible_placements(self._emulator.history_size)]
 
-    def _in_view(self, top: int) -> Iterator[tuple[_PlacedPicture, Placement]]:
+    def _visible_placements(self, top: int) -> Iterator[tuple[_PlacedPicture, Placement]]:
         for placed in self._placed:
             if placed.anchor and (point := placed.anchor.point):
                 y = point.line - placed.rows_above - top

@@ -288,14 +288,14 @@ def _split_output(
     patches = {
         file.path: part[1:] + b"\n" for file, part in zip(separate, parts[::2], strict=False)
     }
-    by_header = _by_header(parts[-3])
+    by_header = _patches_by_header(parts[-3])
     return [
         _with_patch(file, patches.get(file.path) or by_header.get(_diff_header(file.path), b""))
         for file in files
     ]
 
 
-def _by_header(output: bytes) -> dict[bytes, bytes]:
+def _patches_by_header(output: bytes) -> dict[bytes, bytes]:
     patches: dict[bytes, bytes] = {}
     for piece in output.split(b"\ndiff --git ")[1:]:
         header = b"diff --git " + piece.partition(b"\n")[0]
@@ -316,7 +316,7 @@ async def _early_patches(git: Git, wanted: bool) -> dict[bytes, bytes]:
     except MachineError:
         return {}
     whole, _, _ = (b"\n" + result.stdout).rpartition(b"\n=0\n" if result.ok else b"\ndiff --git ")
-    return _by_header(whole)
+    return _patches_by_header(whole)
 
 
 def _diff_header(old: str, new: str | None = None) -> bytes:

@@ -92,7 +92,7 @@ async def create_task(git: Git, name: str) -> tuple[TaskWorktree, str]:
     _check_name(name, fields)
     match fields:
         case [_, base, folder, remarks]:
-            return TaskWorktree(folder, name, base), _clean_message(remarks)
+            return TaskWorktree(folder, name, base), _clean_git_message(remarks)
     raise GitError(_UNREADABLE)
 
 
@@ -141,7 +141,7 @@ def _parse_outcome(git: Git, task: TaskWorktree, result: CommandResult, goal: st
     elif result.status == _CHANGED:
         problem = "It has changed again since, so it stays."
     elif not result.ok:
-        problem = _clean_message(refusal) or str(git.failure(result))
+        problem = _clean_git_message(refusal) or str(git.failure(result))
     refs = [value for step, value in steps if step == "saved"]
     return TaskOutcome("removed" in done, refs, done.get("kept"), problem)
 
@@ -162,7 +162,7 @@ def _parse_task(folder: str, branch: str, base: str, *rest: str) -> TaskWorktree
     return TaskWorktree(folder, branch, base, ahead, behind, files, clean(state))
 
 
-def _clean_message(text: str) -> str:
+def _clean_git_message(text: str) -> str:
     lines = (escaped(line.replace("\t", " ").strip(), 400) for line in text.split("\n"))
     return "\n".join([*filter(None, lines)][:_MAX_MESSAGE_LINES])
 
@@ -171,7 +171,7 @@ def _parse_fields(git: Git, result: CommandResult) -> list[str]:
     """The fields that tasks.sh printed. Raises if it refused or failed."""
     *fields, refusal = result.text.split("\0")
     if result.status == _REFUSED:
-        raise GitError(_clean_message(refusal))
+        raise GitError(_clean_git_message(refusal))
     if not result.ok:
         raise git.failure(result)
     return fields

@@ -119,7 +119,7 @@ async def _run_probe() -> AsyncIterator[ProcessSource]:
         yield await open_process_source(script, ProcfsSource, without_proc)
 
 
-def _from_home(folder: str) -> str:
+def _path_from_home(folder: str) -> str:
     return os.path.join(os.path.expanduser("~"), os.path.expanduser(folder))
 
 
@@ -151,7 +151,7 @@ class LocalMachine(Machine):
         variables: Mapping[str, str] | None = None,
     ) -> AsyncIterator[LocalTerminal]:
         variables = {**inherited_variables(), "TERM": TERM, **(variables or {})}
-        cwd = _from_home(folder or "~")
+        cwd = _path_from_home(folder or "~")
         try:
             terminal = LocalTerminal(argv, variables, cwd, size, on_output)
         except (OSError, ValueError) as error:

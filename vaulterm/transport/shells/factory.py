@@ -30,21 +30,21 @@ class SessionFactory:
         if isinstance(machine, LocalMachine):
             session: Session = LocalSession(machine, request, listener)
         elif isinstance(machine, SshMachine):
-            session = RemoteSession(machine, self._to_end_on(machine), request, listener)
+            session = RemoteSession(machine, self._sessions_to_end(machine), request, listener)
         else:
             from vaulterm.transport.containers import sessions
             from vaulterm.transport.containers.machine import ContainerMachine
 
             assert isinstance(machine, ContainerMachine)
             if isinstance(via := machine.outside, SshMachine):
-                to_end = self._to_end_on(via)
+                to_end = self._sessions_to_end(via)
                 session = sessions.RemoteContainerSession(machine, via, to_end, request, listener)
             else:
                 session = sessions.LocalContainerSession(machine, request, listener)
         self._sessions.add(session)
         return session
 
-    def _to_end_on(self, machine: SshMachine) -> SessionsToEnd:
+    def _sessions_to_end(self, machine: SshMachine) -> SessionsToEnd:
         if machine not in self._to_end:
             self._to_end[machine] = SessionsToEnd(machine, self._state)
         return self._to_end[machine]

@@ -68,7 +68,7 @@ class Uplink:
 
     def count_sent(self, size: int) -> None:
         if not self._bytes_this_turn:
-            asyncio.get_running_loop().call_soon(self._next_turn)
+            asyncio.get_running_loop().call_soon(self._start_turn)
         self._bytes_this_turn += size
 
     def queue(self, send: Callable[[], None]) -> None:
@@ -78,7 +78,8 @@ class Uplink:
     def _has_room(self) -> bool:
         return not self._congested and self._bytes_this_turn < BYTES_PER_TURN
 
-    def _next_turn(self) -> None:
+    def _start_turn(self) -> None:
+        """Reset the turn's byte count, and wake waiting senders while there is room."""
         self._bytes_this_turn = 0
         while self._waiting and self._has_room:
             self._waiting.popleft()()

@@ -50,7 +50,7 @@ class TabStrip:
         room = width - width_of([home, plus]) - (CHIP_WIDTH if wide or chip else 0)
         self._extents = []
         line, x = [home], width_of([home])
-        for item in self._in_view(_strip_items(window, room, tick), room):
+        for item in self._visible_with_arrows(_strip_items(window, room, tick), room):
             start, x = x, x + width_of(item.line)
             line += item.line
             if item.tab:
@@ -58,7 +58,7 @@ class TabStrip:
         line += [plus] if x + width_of([plus, *chip]) <= width else []
         return justify(line, chip, width)
 
-    def _in_view(self, items: list[StripItem], room: int) -> list[StripItem]:
+    def _visible_with_arrows(self, items: list[StripItem], room: int) -> list[StripItem]:
         window = self._window
         active = next((n for n, item in enumerate(items) if item.tab is window.active), 0)
         run = visible_range([width_of(item.line) for item in items], room, self._first, active)

@@ -13,7 +13,7 @@ from vaulterm.workspace.pane.pane import Pane
 from vaulterm.workspace.pane.records import pane_ports
 
 
-class TabInfo(WindowView):
+class TabInfoView(WindowView):
     width = 88
     transient = True
 

@@ -108,6 +108,8 @@ def typing_conflict(chord: str) -> str | None:
 
 
 class Binding(NamedTuple):
+    """The command that a key runs, with its arguments. The keymap holds the key."""
+
     line: str  # as the settings spell it: "tab.new web"
     command: str
     words: tuple[str, ...]

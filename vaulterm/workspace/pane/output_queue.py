@@ -52,7 +52,7 @@ class OutputQueue:
         finally:
             self._holds -= 1
             if self._waiting and self._next_turn is None:
-                self._next_turn = asyncio.get_running_loop().call_soon(self._new_turn)
+                self._next_turn = asyncio.get_running_loop().call_soon(self._start_turn)
 
     def close(self) -> None:
         self._waiting.clear()
@@ -78,7 +78,7 @@ class OutputQueue:
             if self._must_rest():
                 self._next_turn = loop.call_later(YIELDING_REST_SECONDS, self._end_rest)
             else:
-                self._next_turn = loop.call_soon(self._new_turn)
+                self._next_turn = loop.call_soon(self._start_turn)
 
     def _must_rest(self) -> bool:
         return self._bytes_since_rest >= YIELDING_BYTES and self._should_yield()
@@ -99,9 +99,9 @@ class OutputQueue:
 
     def _end_rest(self) -> None:
         self._bytes_since_rest = 0
-        self._new_turn()
+        self._start_turn()
 
-    def _new_turn(self) -> None:
+    def _start_turn(self) -> None:
         self._next_turn = None
         self._turn_seconds = 0.0
         self._run_turn()
