@@ -81,7 +81,10 @@ def _draft_prefix(target: Path) -> str:
 
 @contextlib.contextmanager
 def _lock_folder(target: Path) -> Iterator[int]:
-    """Lock the folder: the file itself is replaced, and a lock file would be litter."""
+    """Lock the target's folder, and yield its descriptor.
+
+    The file itself is replaced, and a lock file would be litter.
+    """
     folder = os.open(target.parent, os.O_RDONLY)
     try:
         if _wait_for_lock(folder):

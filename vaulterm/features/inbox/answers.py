@@ -60,7 +60,7 @@ class AnswerSender:
         """Put lines into an agent's box with no Enter, and wait until they have arrived."""
         async with self._history.sending:
             await self._wait_for_fresh_report()
-            self._check_agent(before := await self._read_screen())
+            self._require_agent(before := await self._read_screen())
             # tmux does not tell if bracketed paste is on, so assume it outside line mode.
             modes = self._pane.emulator.modes
             bracketed = not self._in_line_mode if self._entry.tmux_pane else modes.bracketed_paste
@@ -129,7 +129,7 @@ class AnswerSender:
         await self._send(choice.keys)
         if choice.takes_text:
             if choice.keys:
-                await self._check_agent_after_delay()
+                await self._wait_then_require_agent()
             await self._type_to_agent(text, enter=choice.ticked is None)
         elif choice.ticked is not None:  # the next key must start from the new screen
             await self._wait_for_choice(label, lambda fresh: fresh.ticked != choice.ticked)
@@ -141,7 +141,7 @@ class AnswerSender:
             if entry.question.echo_off and not asked.echo_off:
                 raise self._refusal("The program no longer hides what is typed")
         else:
-            self._check_agent(lines)
+            self._require_agent(lines)
             self._check_open()
             entry.dismiss(answered=True)
         if entry.turn:
@@ -157,20 +157,20 @@ class AnswerSender:
 
     async def _type_to_agent(self, text: str, *, enter: bool) -> None:
         entry, data = self._entry, text.encode()
-        self._check_agent(before := await self._read_screen())
+        self._require_agent(before := await self._read_screen())
         await self._send(data if entry.tmux_pane else self._pane.encode_paste(data))
         if text:
             await self._wait_for_screen(lambda lines: lines != before)
             if self._history.mid_line and _extends_draft(before, await self._read_screen(), text):
                 raise self._refusal(f"{entry.program} had unsent text in its box")
         if enter:
-            await self._check_agent_after_delay()
+            await self._wait_then_require_agent()
             await self._send(b"\r")
 
-    async def _check_agent_after_delay(self) -> None:
+    async def _wait_then_require_agent(self) -> None:
         await asyncio.sleep(ENTER_DELAY_SECONDS)
         await self._wait_for_fresh_report()
-        self._check_agent(await self._read_screen())
+        self._require_agent(await self._read_screen())
 
     async def _send_first_key(self, key: str, *, long: bool = False) -> bool:
         """Send a key, and return whether the program shows that it is reading a whole line.
@@ -300,7 +300,7 @@ class AnswerSender:
             raise self._refusal("That question is no longer being asked")
         raise self._refusal(f"{self._entry.program} is no longer waiting for a prompt")
 
-    def _check_agent(self, lines: Sequence[str]) -> None:
+    def _require_agent(self, lines: Sequence[str]) -> None:
         """Refuse if text would now reach another dialog, the agent's editor, or its shell."""
         self._pane.handle_event(Tick())  # under a flood of output, the status lags
         entry, status = self._entry, self._pane.status

@@ -27,7 +27,7 @@ INTEGRATION_OFFER = (
 
 
 class NotificationsFeature(Feature):
-    """Shows a pane's news in the windows, and sends it on as a notification."""
+    """Passes on a pane's news, notes, bell and copied text, and offers shell integration."""
 
     def start(self) -> None:
         workspace = self.app.workspace

@@ -44,6 +44,7 @@ class Scanner:
     def _interleave(
         self, texts: list[bytes], bodies: list[bytes], terminators: list[bytes]
     ) -> list[bytes | OutputSignal]:
+        """The text and the parsed signals in order. Of a flood of signals, only some are kept."""
         wanted = [
             index
             for index, body in enumerate(bodies)

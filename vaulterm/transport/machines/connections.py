@@ -168,7 +168,7 @@ class ConnectionPool:
     async def command_slot(
         self, open_channel: Callable[["SSHClientConnection"], Awaitable[T]], *, log_in: bool
     ) -> AsyncIterator[T]:
-        """Open a command's channel wherever there is room. With `log_in`, log in again for it."""
+        """Yield a command's channel, opened where there is room. `log_in` allows a new login."""
 
         async def open_command(pooled: PooledConnection) -> T:
             pooled.commands += 1

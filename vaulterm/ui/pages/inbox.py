@@ -123,8 +123,8 @@ class InboxPage(Page):
             for chord, choice in inbox_lines.choice_keys(choices).items():
                 actions.append(Action(chord, "", partial(self._pick, choice)))
         if entry.takes_reply:
-            actions.append(Action("r" if choices else "enter", "Reply", self._start_reply))
-            actions.append(Action("r", "", self._start_reply))
+            actions.append(Action("r" if choices else "enter", "Reply", self._open_reply_box))
+            actions.append(Action("r", "", self._open_reply_box))
         elif text_choice := entry.text_choice:
             actions.append(Action("r", "Reply", partial(self._pick, text_choice)))
         several, index = len(self._model.entries) > 1, self._model.selection.index
@@ -208,7 +208,7 @@ class InboxPage(Page):
 
     def _closed_box(self, entry: InboxEntry, width: int) -> Line:
         text = self._drafts.get(entry.id) or inbox_lines.reply_placeholder(entry)
-        return fit([Span(" r  ", "key"), Span(text, "dim")], width, "field", self._start_reply)
+        return fit([Span(" r  ", "key"), Span(text, "dim")], width, "field", self._open_reply_box)
 
     async def load(self) -> None:
         while True:
@@ -309,13 +309,13 @@ class InboxPage(Page):
 
     def _pick(self, choice: Choice, key: AnswerKey = "choice") -> None:
         if choice.takes_text:
-            self._start_reply(choice)
+            self._open_reply_box(choice)
         elif (entry := self._entry_to_answer(key)) and choice in entry.choices:
             self._choice, self._enter_ends_text = entry.choices.index(choice), False
             sent = None if choice.ticked is not None else choice.label
             self._start_sending(entry, partial(self._model.pick, entry, choice), sent)
 
-    def _start_reply(self, choice: Choice | None = None) -> None:
+    def _open_reply_box(self, choice: Choice | None = None) -> None:
         if entry := self._entry_to_answer("box"):
             self._open_box(entry, choice, self._drafts.pop(entry.id, ""))
             self._refused = ""

@@ -155,7 +155,7 @@ class ReviewPage(Page):
         return [
             Action("c", "Edit" if comment else "Comment", self._write_comment, "enter"),
             *([Action("d", "Delete", partial(self._delete, comment), "delete")] if comment else []),
-            Action("s", "Send" if reading.notes.comments else "", self._start_sending),
+            Action("s", "Send" if reading.notes.comments else "", self._send_in_background),
             Action("tab", "File", partial(self._files.move, 1), "right l"),
             Action("shift+tab", "", partial(self._files.move, -1), "left h"),
             Action("space", "Seen", partial(self._toggle_seen, file)),
@@ -237,7 +237,7 @@ class ReviewPage(Page):
                 Span(f"{reading.pane.host_label} {short_folder(escape_name(tree.root))}", "dim"),
             ]
         )
-        send = [button(f"Send {counted(count, 'comment')}", self._start_sending, "on-pink")]
+        send = [button(f"Send {counted(count, 'comment')}", self._send_in_background, "on-pink")]
         lines = [justify(line, send if count else [], width)]
         lines += wrap(" ".join(checkout_remarks(changes)), width, "yellow")[:3]
         lines += wrap(reading.problem and f"Not up to date: {reading.problem}", width, "red")[:2]
@@ -332,7 +332,7 @@ class ReviewPage(Page):
     def _delete(self, comment: Comment) -> None:
         self.window.start(self._reading.store.change_comments(self._reading.key, remove=[comment]))
 
-    def _start_sending(self) -> None:
+    def _send_in_background(self) -> None:
         self._message = Span("Sending…", "dim")
         self.window.start(self._send())
 
@@ -351,10 +351,12 @@ class ReviewPage(Page):
         what = f"all changes ({counted(len(changes.files), 'file')})"
         what = what if changes.scope == "uncommitted" else "all that is uncommitted"
         title = f"Commit {what} to {escape_name(changes.tree.branch or 'a detached head')}"
-        self._open_box(title, "Commit", self._commit_draft, partial(self._start_commit, changes))
+        self._open_box(
+            title, "Commit", self._commit_draft, partial(self._commit_in_background, changes)
+        )
         check_committable(changes)
 
-    def _start_commit(self, changes: ChangeSet, message: str) -> None:
+    def _commit_in_background(self, changes: ChangeSet, message: str) -> None:
         self._commit_draft, self._message = message, Span("Committing…", "dim")
         self.window.start(self._commit(changes, message))
 

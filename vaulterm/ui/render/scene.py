@@ -108,7 +108,7 @@ class Scene:
         """Draw all that is kept between frames."""
         self.stale = False
         window, overlays = self._window, self._window.overlays
-        stack = list(self._draw_stack(columns))
+        stack = list(self._draw_tabs_and_panes(columns))
         self._chrome = [item for item in stack if isinstance(item, Panel)]
         self._bodies = {n: item for n, item in enumerate(stack) if isinstance(item, PaneBody)}
         self._views = overlays.application.draw(window.screen_area) if overlays.top else NO_VIEWS
@@ -138,7 +138,7 @@ class Scene:
         layer = Layer(rect.x, rect.y, rect.width, rows, colours, pictures)
         return layer, HIDDEN_CURSOR if is_covered else Cursor(x, y, at.visible, at.shape)
 
-    def _draw_stack(self, columns: int) -> Iterator[Panel | PaneBody]:
+    def _draw_tabs_and_panes(self, columns: int) -> Iterator[Panel | PaneBody]:
         window, theme, area = self._window, self._window.theme, self._window.area
         yield Panel.draw(theme, 0, 0, columns, [self._strip.line(columns, self.tick)], "bar")
         if not (tab := window.active) or window.overlays.page:

@@ -38,6 +38,7 @@ class WebLink(NamedTuple):
 
     @property
     def host(self) -> str:
+        """The URL's host, with its port if it names one."""
         return re.split("[/?#]", self.url)[2].rpartition("@")[2]
 
     @property
