@@ -165,6 +165,25 @@ async def test_saving_a_quick_connection_keeps_it(client, sshd):
     assert sshd.logins() == 1
 
 
+@pytest.mark.parametrize("during_login", [False, True])
+async def test_a_renamed_host_is_lost_under_its_new_name(client, sshd, proxy, during_login):
+    link = client.held(sshd.host(port=proxy.port))
+    proxy.stall()
+    logging_in = asyncio.create_task(link.connection())
+    await until(lambda: link.chooser)
+    proxy.restore()
+    if not during_login:
+        await logging_in
+    client.links.rename("web", replace(link.host, name="www", user="edited"))
+    await logging_in
+    assert (link.login.host.name, link.login.host.user) == ("www", sshd.user)
+    problems = []
+    link.changed.connect(lambda: problems.append(link.problem))
+    proxy.cut()
+    await until(lambda: problems)
+    assert problems[0] == "The connection to www was lost."
+
+
 async def test_a_failing_subscriber_harms_no_one(client, sshd, caplog):
     client.links.link(sshd.host()).changed.connect(lambda: 1 / 0)
     assert await client.run(sshd.host()) == "in"

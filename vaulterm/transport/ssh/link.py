@@ -150,6 +150,12 @@ class Link:
             if link.console.write(data):
                 return
 
+    def rename(self, host: Host) -> None:
+        """Take the host's new name. The live login keeps the route by which it was made."""
+        self.host = host
+        if self.login:
+            self.login.host = replace(self.login.host, name=host.name, source=host.source)
+
     def retry_now(self) -> None:
         """Retry now instead of after the backoff delay, and have the bastion do so too."""
         if self.state in ("connecting", "reconnecting"):
@@ -238,6 +244,7 @@ class Link:
             self._on_lost(f"The connection to {self.host.label} was lost.")
         else:
             self.login = login
+            self.rename(self.host)  # it may have been renamed during the login
             login.on_lost = self._on_lost
             for waiter in self._waiters:
                 if not waiter.done():
@@ -326,7 +333,7 @@ class LinkPool:
 
     def rename(self, old_name: str, host: Host) -> None:
         if link := self._named.pop(old_name, None):
-            link.host = host
+            link.rename(host)
             self._named[host.name] = link
 
     def check_all(self) -> None:
