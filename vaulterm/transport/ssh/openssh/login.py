@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
@@ -121,7 +122,7 @@ class OwnMaster:
             at_key = any("continue connecting" in line for line in lines[-1:])
             cancelled = f"The login to {self._host.label} was cancelled."
             return ConnectError(cancelled, step="Host key" if at_key else "Login")
-        fix = f"Run `ssh -v {self._host.ssh.arguments[-1]}` to see more."
+        fix = f"Run `ssh -v {shlex.join(self._host.ssh.arguments)}` to see more."
         cause, step, retryable = self._find_cause(lines or [f"exit status {status}"])
         places = [line for line in lines if step == "Host key" and line.startswith("Offending")]
         words = "; ".join(line.removeprefix("ssh: ").rstrip(".") for line in (cause, *places[-1:]))
