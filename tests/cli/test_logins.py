@@ -79,6 +79,17 @@ async def test_tunnel_that_cannot_start_says_why(sshd):
         assert (ran.status, cause in ran.err) == (1, True), ran
 
 
+async def test_sessions_refuses_a_container_on_this_computer():
+    ran = await vaulterm("sessions", "docker://api")
+    assert (ran.status, "only SSH hosts" in ran.err) == (1, True), ran
+
+
+async def test_the_suggested_ssh_command_names_the_same_port_and_user(sshd):
+    save_hosts(sshd, down={"port": (port := free_port()), "user": "deploy", "login": "openssh"})
+    ran = await vaulterm("sessions", "down")
+    assert re.search(rf"`ssh -v .*-l deploy -o port={port} -- 127.0.0.1`", ran.err), ran
+
+
 async def test_doctor_on_a_host(sshd):
     save_hosts(sshd, web={}, down={"port": free_port()})
     well, down = await vaulterm("doctor", "web"), await vaulterm("doctor", "down")

@@ -8,6 +8,7 @@ from argparse import Namespace
 from vaulterm.base.text import clean_lines
 from vaulterm.cli.login import logged_in
 from vaulterm.cli.output import print_records
+from vaulterm.client.instances import ClientError
 from vaulterm.config.hosts.store import load_hosts
 from vaulterm.config.paths import Paths
 from vaulterm.config.secrets import Secrets
@@ -25,6 +26,8 @@ def sessions(arguments: Namespace) -> None:
 
 async def _kept_sessions(name: str) -> list[KeptSession]:
     host = await load_hosts().resolve(name)
+    if host.container and not host.via:
+        raise ClientError(f"{host.label} is on this computer, and only SSH hosts keep sessions.")
     namer = Stores.load(Paths.from_environment(), Secrets()).catalog.namer
     async with logged_in(host) as machine:
         return await list_sessions(machine, namer)
