@@ -122,6 +122,7 @@ def test_claude_codes_dialogs(trial):
     trial.start("claude")
     for task, steps in (("long command", 13), ("huge command", 150)):
         trial.give(task)
+        app.wait_text("1 waiting", 90)  # until then, the last turn's entry shows the live screen
         trial.see("rm -rf build")
         assert shows_all(trial.everything(), r"echo step (\d+)", range(2, steps))
         app.keys("y")
