@@ -137,6 +137,8 @@ class ProcessesUnknown(PaneEvent, frozen=True):
 
 
 class ScreenSeen(PaneEvent, frozen=True):
+    """The text and cursor of the pane's screen, as just read."""
+
     lines: tuple[str, ...]
     cursor_row: int
     cursor_column: int  # in cells

@@ -90,6 +90,8 @@ class Redraw(NamedTuple):
 
 
 class SessionListener(Protocol):
+    """Receives a session's output, states and process reports. A pane implements it."""
+
     def output_received(self, data: bytes) -> None: ...
 
     def state_changed(self, state: SessionState) -> None: ...

@@ -55,6 +55,8 @@ def _find_hub(name: str | None) -> tuple[HubInstance | None, list[str]]:
 
 
 class ExecRun:
+    """Runs one command on the chosen hosts, and prints what each returns."""
+
     def __init__(self, arguments: Namespace) -> None:
         self._arguments = arguments
         self._store = load_hosts()

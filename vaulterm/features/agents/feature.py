@@ -7,6 +7,8 @@ from vaulterm.workspace.app import Feature
 
 
 class AgentsFeature(Feature):
+    """Starts the tracking of agents' conversations and branches."""
+
     def start(self) -> None:
         app = self.app
         app.add(DetailReader(app.workspace))

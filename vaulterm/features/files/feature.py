@@ -7,6 +7,8 @@ from vaulterm.workspace.app import Feature, RunningWork
 
 
 class FilesFeature(Feature):
+    """Owns the hub's transfers, attachments and remote edits."""
+
     def start(self) -> None:
         app = self.app
         app.add(Transfers(app.workspace))

@@ -6,6 +6,8 @@ from vaulterm.workspace.app import Feature, RunningWork
 
 
 class PortsFeature(Feature):
+    """Owns the hub's tunnels, and the opening of printed addresses."""
+
     def start(self) -> None:
         manager = self.app.add(TunnelManager(self.app.workspace))
         self.app.add(AddressOpener(manager, self.app.windows))

@@ -132,6 +132,8 @@ class _RelayEnd(asyncio.Protocol):
 
 
 class _SocketEnd(_RelayEnd):
+    """The end of a relay that is a socket on this computer."""
+
     def data_received(self, data: bytes) -> None:
         if self._backlog or self.peer.transport is None:
             self._hold_back(data)
@@ -149,6 +151,8 @@ class _SocketEnd(_RelayEnd):
 
 
 class _ChannelEnd(_RelayEnd):
+    """The end of a relay that is an SSH channel."""
+
     def connection_made(self, transport: Any) -> None:
         self._window = ReceiveWindow(transport)
         send_in_bulk(transport)

@@ -74,6 +74,8 @@ def _handle_file_drop(window: TerminalWindow, pane: Pane, data: bytes) -> bool:
 
 
 class KeyRouter:
+    """Tracks the prefix, and gives each key or paste to a command, a view or the panes."""
+
     def __init__(self, window: TerminalWindow) -> None:
         self._window = window
         self._repeat_until = 0.0  # zero unless the last command repeats without the prefix

@@ -50,6 +50,8 @@ SavedNode: TypeAlias = SavedPane | SavedSplit
 
 
 class SavedTab(msgspec.Struct):
+    """A tab as the layout file stores it."""
+
     root: SavedNode
     name: str | None = None
     follows_branch: bool = False

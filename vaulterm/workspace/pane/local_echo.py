@@ -23,6 +23,8 @@ INTERACTIVE_KINDS = ("agent", "editor", "remote", "container")  # they take inpu
 
 
 class EchoedPane(Protocol):
+    """What LocalEcho reads of a Pane, whose module imports this one."""
+
     @property
     def report(self) -> ProcessReport | None: ...
 

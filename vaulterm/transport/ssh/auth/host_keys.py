@@ -33,6 +33,8 @@ _RSA = b"\0\0\0\7ssh-rsa"
 
 
 class KnownHost(NamedTuple):
+    """One line of a known_hosts file."""
+
     marker: str | None
     key_text: str  # "type base64"
     file: str
