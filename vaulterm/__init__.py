@@ -1,3 +1,3 @@
 """An SSH client that lives in the terminal and knows what each pane is doing."""
 
-__version__ = "0.3.0"
+__version__ = "0.3.1"
