@@ -164,6 +164,22 @@ async def test_the_password_for_a_withdrawn_question_does_not_answer_the_next_on
         assert (await second).text == "for web"
 
 
+async def test_a_key_pressed_twice_does_not_answer_the_next_question(monkeypatch):
+    monkeypatch.setattr(window_module, "DOUBLE_PRESS_SECONDS", 60)
+    async with open_ui() as ui:
+        await ui.add_tab()
+        asking = (ui.window.confirm(f"Allow {host}?", "", unprompted=True) for host in "ab")
+        first, second = map(ui.window.start, asking)
+        await ui.wait_text("Allow a?")
+        await ui.type("y")
+        await ui.wait_text("Allow b?")
+        await ui.type("y")
+        assert await first and not second.done() and typed(ui) == {}
+        ui.window.overlays.top.buttons_work_at = 0
+        await ui.type("n")
+        assert await second is False
+
+
 @pytest.mark.parametrize("line", ["page.hosts", "pane.close"])
 async def test_a_page_that_opens_by_itself_leaves_a_picker_open(line):
     async with open_ui() as ui:

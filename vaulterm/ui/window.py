@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 T = TypeVar("T")
 TYPING_PAUSE_SECONDS = 1.0
+DOUBLE_PRESS_SECONDS = 0.5  # a key pressed twice must not answer the next question in the queue
 MID_LINE_PAUSE_SECONDS = 3.0  # people stop to think in the middle of a line
 
 
@@ -209,6 +210,8 @@ class TerminalWindow(Window):
 
     async def _ask_when_not_typing(self, question: "QuestionDialog[T]") -> T | None:
         """Ask after a pause in typing, so that keys meant for something else never answer."""
+        last_closed = self._last_question_closed
+        is_queued = self._question_lock.locked() or bool(last_closed and not last_closed.is_set())
         async with self._question_lock:
             # A withdrawn question stays open, so that its late answer does not go to this one.
             if self._last_question_closed and not self.gone.is_set():
@@ -218,6 +221,8 @@ class TerminalWindow(Window):
             for pane in self.workspace.panes():
                 pane.forget_typed_ahead()  # a password may have been typed before its prompt
             self._last_question_closed = question.closed
+            if is_queued:
+                question.buttons_work_at = monotonic() + DOUBLE_PRESS_SECONDS
             return await self._ask(question)
 
     def _seconds_until_pause(self) -> float:

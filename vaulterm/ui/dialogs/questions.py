@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from time import monotonic
 from typing import Generic, TypeVar
 
 from prompt_toolkit.layout import AnyContainer, HSplit
@@ -29,6 +30,7 @@ class QuestionDialog(View, Generic[T]):
         super().__init__()
         self.title = title
         self.closed = asyncio.Event()
+        self.buttons_work_at = 0.0  # a ButtonDialog takes no answer before this time
         self._answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
 
     async def ask(self, open_view: Callable[[View], None]) -> T | None:
@@ -79,6 +81,10 @@ class ButtonDialog(QuestionDialog[str]):
         if self._picked:
             keys.append(Action("enter", "", partial(self.answer, self._picked)))
         return [*keys, *step_actions(STEPS, self._step)]
+
+    def answer(self, value: str | None) -> None:
+        if value is None or monotonic() >= self.buttons_work_at:
+            super().answer(value)
 
     def _step(self, by: int) -> None:
         keys = list(self._answers)
