@@ -165,7 +165,8 @@ async def test_each_change_of_a_tunnel_is_one_event_also_across_a_rename(sshd):
     save_hosts(sshd, web={"tunnels": [tunnel]})
     async with serving() as app, app.events() as seen:
         await app.registry.run("tunnel.start", ["web", "DB"])
-        await app.registry.app.configuration.adopt("web", "web")  # as when saved under its address
+        # As when a quick connection is saved under its own address.
+        await app.registry.app.configuration.transfer_to_saved_host("web", "web")
         await app.workspace.stores.hosts.save_host("www", {}, rename_from="web")
         await app.registry.app.configuration.transfer_to_saved_host("web", "www")
         await app.registry.run("tunnel.stop", ["www", "DB"])

@@ -121,7 +121,7 @@ async def test_nothing_of_a_project_starts_on_a_host_edited_while_connected(sshd
         await until(lambda: next(workspace.panes()).connected)
         local = await at_prompt(registry, "local")
         hosts.write_text(hosts.read_text().replace(f"port: {sshd.port}", "port: 1"))
-        await registry.app.configuration.catch_up()
+        await registry.app.configuration.apply_file_changes()
         write(f"host: web\ntabs: {tabs}")
         for name in ("other", "shop"):
             with pytest.raises(CommandError, match="web has been edited"):
