@@ -136,5 +136,7 @@ async def test_a_published_port_is_used_only_while_it_leads_to_that_server(podma
     podman("rm", "--force", "box")
     async with await asyncio.start_server(echo_then_count, "127.0.0.1", outer):
         for _ in range(2):
-            with pytest.raises(PortUnreachable, match=r"no container called box|relay has ended"):
+            # A relay whose end is not yet known takes the connection, and then drops it.
+            failures = PortUnreachable, ConnectionError
+            with pytest.raises(failures, match=r"no container called box|relay has ended"):
                 await page()
