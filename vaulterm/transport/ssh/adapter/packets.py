@@ -140,21 +140,20 @@ def _send_run(channel: Any, data: bytes | bytearray) -> int:
     output: list[bytes] = []
     nonce, starts = cipher._iv, range(0, total, channel._send_pktsize)
     for start in starts:
-        nonce = _next_nonce(nonce) if start else nonce
         size = min(channel._send_pktsize, total - start)
         padding = MIN_PADDING + -(_DATA_HEADER.size + size + MIN_PADDING) % BLOCK_BYTES
         data_header = _DATA_HEADER.pack(padding, MSG_CHANNEL_DATA, channel._send_chan, size)
         packet = b"".join((data_header, data[start : start + size], os.urandom(padding)))
         header = len(packet).to_bytes(LENGTH_BYTES)
         output += (header, cipher.aead.encrypt(nonce, packet, header))
+        nonce = _next_nonce(nonce)
     packets = b"".join(output)
-    # Sent first, for a quicker echo. Nothing that this calls may send: it would reuse the nonce.
-    connection._send(packets)
-    cipher._iv = _next_nonce(nonce)
+    cipher._iv = nonce
     channel._send_window -= total
     connection._send_seq = (connection._send_seq + len(starts)) % (1 << 32)
     connection._rekey_bytes_sent += len(packets)
     connection._rekey_packets_sent += len(starts)
+    connection._send(packets)
     connection._check_rekey()
     return total
 
